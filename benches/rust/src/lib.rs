@@ -1,0 +1,1 @@
+//! Snowmint beside its Rust peers.

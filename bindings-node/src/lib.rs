@@ -1,0 +1,1 @@
+//! Snowmint for Node.

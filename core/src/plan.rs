@@ -1,0 +1,1 @@
+//! The bit budget: what a layout allows, and which layouts fit a need.

@@ -1,0 +1,1 @@
+//! Ready-minted IDs for clients that hold no worker.

@@ -1,0 +1,165 @@
+//! A store in a local directory, shared by the processes of one host.
+//!
+//! A key is a file, replaced by renaming, so readers need no lock and never see half a record. Writers take
+//! a lock for each key, so a frozen process holds up only its own worker.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::Store;
+use crate::{Error, Result, lock};
+
+/// Records are a few hundred bytes. Reading stops here, and what was read then fails to parse.
+const MAX_RECORD_BYTES: u64 = 1 << 16;
+
+pub(crate) struct DirectoryStore {
+    root: PathBuf,
+    lock_timeout: Duration,
+    durable_folders: Mutex<BTreeSet<PathBuf>>,
+}
+
+impl DirectoryStore {
+    pub(crate) fn new(root: PathBuf, lock_timeout: Duration) -> Self {
+        Self { root, lock_timeout, durable_folders: Mutex::default() }
+    }
+
+    fn file(&self, key: &str, extension: &str) -> PathBuf {
+        self.root.join(format!("{key}.{extension}"))
+    }
+
+    /// Creates `folder` and makes the path to it durable, whichever process created it.
+    fn ensure_folder(&self, folder: &Path) -> io::Result<()> {
+        if lock(&self.durable_folders).contains(folder) && folder.is_dir() {
+            return Ok(());
+        }
+        fs::create_dir_all(folder)?;
+        for ancestor in folder.ancestors().skip(1) {
+            let synced = sync_folder(ancestor);
+            // Above the root lie folders that we may not be allowed to open.
+            if ancestor.starts_with(&self.root) {
+                synced?;
+            }
+        }
+        lock(&self.durable_folders).insert(folder.to_owned());
+        Ok(())
+    }
+
+    fn swap(&self, key: &str, expected: Option<&[u8]>, new: &[u8]) -> io::Result<bool> {
+        let path = self.file(key, "json");
+        let folder = path.parent().unwrap_or(&self.root);
+        self.ensure_folder(folder)?;
+        let lock_file =
+            File::options().create(true).truncate(false).write(true).open(self.file(key, "lock"))?;
+        let deadline = Instant::now() + self.lock_timeout;
+        let _held = loop {
+            match lock_file.try_lock() {
+                Ok(()) => break Unlock(&lock_file),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) if read(&path)?.as_deref() != expected => return Ok(false),
+                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => {
+                    return Err(io::Error::other("another process holds its lock, and may be frozen"));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            }
+        };
+        if read(&path)?.as_deref() != expected {
+            return Ok(false);
+        }
+        let draft = self.file(key, "draft");
+        let written = write_durably(&draft, new).and_then(|()| fs::rename(&draft, &path));
+        if written.is_err() {
+            let _ = fs::remove_file(&draft);
+        }
+        written.and_then(|()| sync_folder(folder)).map(|()| true)
+    }
+
+    fn read_folder(&self, prefix: &str) -> io::Result<Vec<(String, Vec<u8>)>> {
+        let entries = match fs::read_dir(self.root.join(prefix)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        let mut records = Vec::new();
+        for entry in entries {
+            let entry = entry?;
+            let file_name = entry.file_name();
+            let name = file_name.to_str().and_then(|name| name.strip_suffix(".json"));
+            // Hidden files are left by editors and file managers; no key starts with a dot.
+            if let Some(name) = name.filter(|name| !name.starts_with('.'))
+                && let Some(value) = read(&entry.path())?
+            {
+                records.push((format!("{prefix}{name}"), value));
+            }
+        }
+        Ok(records)
+    }
+}
+
+impl Store for DirectoryStore {
+    fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let path = self.file(key, "json");
+        read(&path).map_err(|error| failure("read", &path, &error))
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        self.read_folder(prefix).map_err(|error| failure("list", &self.root.join(prefix), &error))
+    }
+
+    fn compare_and_swap(&self, key: &str, expected: Option<&[u8]>, new: &[u8]) -> Result<bool> {
+        self.swap(key, expected, new).map_err(|error| failure("write", &self.file(key, "json"), &error))
+    }
+
+    fn creates_on_first_use(&self) -> bool {
+        true
+    }
+
+    fn describe(&self) -> String {
+        self.root.display().to_string()
+    }
+}
+
+/// Unlocks explicitly: closing is not enough once a forked child has inherited the descriptor.
+struct Unlock<'a>(&'a File);
+
+impl Drop for Unlock<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
+    let mut value = Vec::with_capacity(512);
+    file.take(MAX_RECORD_BYTES).read_to_end(&mut value)?;
+    Ok(Some(value))
+}
+
+fn write_durably(path: &Path, value: &[u8]) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(value)?;
+    file.sync_all()
+}
+
+/// Makes a folder's entries durable. Only Unix has a call for that.
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+fn failure(action: &str, path: &Path, error: &io::Error) -> Error {
+    use io::ErrorKind::*;
+    let what = format!("can't {action} {}: {error}", path.display());
+    match error.kind() {
+        PermissionDenied | ReadOnlyFilesystem | NotADirectory | IsADirectory | AlreadyExists | NotFound => {
+            let advice = "Set `registry` to a directory that this user can write to.";
+            Error::new(crate::ErrorKind::RegistryUnavailable, format!("{what}. {advice}"))
+        }
+        StorageFull | QuotaExceeded => Error::unavailable(format!("{what}. Free some space there.")),
+        _ => Error::unavailable(format!("{what}.")),
+    }
+}

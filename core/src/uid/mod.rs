@@ -1,0 +1,1 @@
+//! IDs that need no registry: ULIDs, KSUIDs, UUIDs and tokens.
