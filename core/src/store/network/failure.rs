@@ -1,0 +1,86 @@
+//! Why one server did not do what was asked.
+
+use std::error::Error as StdError;
+use std::io;
+
+use crate::{Error, ErrorKind};
+
+/// The outcome of one attempt on one server.
+pub(super) type Attempt<T> = Result<T, Failure>;
+
+/// A reason, worded to follow the server's name and a colon.
+pub(super) enum Failure {
+    /// No answer came before the deadline.
+    TimedOut,
+    /// Another server, or a later try, may do better.
+    Passing(String),
+    /// Somebody has to mend the server or the URL.
+    Lasting(String),
+    /// The credentials were refused, or allow too little.
+    Denied(String),
+    /// Something on this host is wrong, such as a certificate's file.
+    Config(String),
+}
+
+impl Failure {
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::TimedOut | Self::Passing(_))
+    }
+
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::TimedOut => "no answer in time (registry_timeout)",
+            Self::Passing(reason) | Self::Lasting(reason) | Self::Denied(reason) | Self::Config(reason) => {
+                reason
+            }
+        }
+    }
+
+    /// An error of the matching kind.
+    pub fn to_error(&self, message: String) -> Error {
+        match self {
+            Self::TimedOut | Self::Passing(_) => Error::unavailable(message),
+            Self::Lasting(_) => Error::new(ErrorKind::RegistryUnavailable, message),
+            Self::Denied(_) => Error::new(ErrorKind::Unauthorized, message),
+            Self::Config(_) => Error::config(message),
+        }
+    }
+
+    /// The answer of something that is not `product`.
+    pub fn stranger(product: &str) -> Self {
+        Self::Lasting(format!("the answer is not {product}'s. Check the port, and whether it takes TLS"))
+    }
+}
+
+impl From<&io::Error> for Failure {
+    fn from(error: &io::Error) -> Self {
+        #[cfg(feature = "tls")]
+        if let Some(tls) = error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
+            return tls.into();
+        }
+        match error.kind() {
+            io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => Self::TimedOut,
+            io::ErrorKind::ConnectionRefused => {
+                Self::Passing("connection refused. Check the host and the port, and that the server is up".into())
+            }
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe => Self::Passing(
+                "the server closed the connection. If it is up, check the port, and whether it takes TLS or \
+                 wants a client certificate"
+                    .into(),
+            ),
+            _ => Self::Passing(with_sources(error)),
+        }
+    }
+}
+
+/// An error and all that lie under it, on one line.
+pub(super) fn with_sources(error: &(dyn StdError + 'static)) -> String {
+    let chain: Vec<String> =
+        std::iter::successors(Some(error), |&e| e.source()).map(|e| e.to_string()).collect();
+    one_line(&chain.join(": "))
+}
+
+/// A server's own words, made fit for a message.
+pub(super) fn one_line(text: &str) -> String {
+    text.trim().chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}

@@ -1,0 +1,217 @@
+//! Registry URLs. They may name several hosts, which the URL standard doesn't allow.
+//!
+//! No error quotes a part that might be a piece of a badly escaped password, and nothing here is `Debug`.
+
+use std::fmt;
+use std::net::Ipv6Addr;
+
+use percent_encoding::percent_decode_str;
+
+use crate::error::quoted;
+use crate::{Error, Result};
+
+const ESCAPES: &str = "In a user name or password, write / as %2F, ? as %3F, # as %23, & as %26 and % as %25";
+const MAX_HOSTS: usize = 32;
+
+/// `scheme://user:password@host:port,host:port/path?name=value`, with its escapes undone.
+pub(super) struct Url {
+    pub scheme: String,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub endpoints: Vec<Endpoint>,
+    /// Without its first `/`.
+    pub path: String,
+    options: Vec<(String, String)>,
+}
+
+/// One server. For PostgreSQL, the host may be the folder of a Unix socket.
+#[derive(Clone)]
+pub(super) struct Endpoint {
+    pub host: String,
+    pub port: u16,
+}
+
+impl Url {
+    /// `known` lists the options that the store takes.
+    pub fn parse(url: &str, default_port: u16, known: &[&str]) -> Result<Self> {
+        let (Some(scheme), Some((_, rest))) = (scheme_of(url), url.split_once("://")) else {
+            return Err(malformed("it has no scheme"));
+        };
+        if rest.contains(char::is_control) {
+            return Err(malformed("it holds a line break or another control character"));
+        }
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        if path.contains('@') {
+            return Err(malformed(&format!("it has an @ after the first /. {ESCAPES}")));
+        }
+        let options = parse_options(query, known)?;
+        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let given = |text: &str| decode(text).map(|text| Some(text).filter(|text| !text.is_empty()));
+        Ok(Self {
+            scheme,
+            user: given(user)?,
+            password: given(password)?,
+            endpoints: parse_endpoints(hosts, default_port)?,
+            path: decode(path)?,
+            options,
+        })
+    }
+
+    /// An option's value. As in libpq, the last one counts, and an empty one is unset.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.options.iter().rfind(|(given, _)| given == name)?;
+        Some(value.as_str()).filter(|value| !value.is_empty())
+    }
+
+    /// The URL without its user, password and options.
+    pub fn name(&self) -> String {
+        let hosts: Vec<String> = self.endpoints.iter().map(Endpoint::to_string).collect();
+        let slash = if self.path.is_empty() { "" } else { "/" };
+        format!("{}://{}{slash}{}", self.scheme, hosts.join(","), self.path.escape_debug())
+    }
+
+    /// Checks that there are hosts, and that each is a network's.
+    pub fn require_hosts(&self) -> Result<()> {
+        if self.endpoints.is_empty() || self.endpoints.iter().any(Endpoint::is_socket_folder) {
+            return Err(malformed(&format!("it names no host. Write {}://HOST:PORT", self.scheme)));
+        }
+        Ok(())
+    }
+
+    /// The user and the password, which come together or not at all.
+    pub fn login(&self) -> Result<Option<(String, String)>> {
+        match (&self.user, &self.password) {
+            (Some(user), Some(password)) => Ok(Some((user.clone(), password.clone()))),
+            (None, None) => Ok(None),
+            _ => Err(malformed(&format!("it needs both or neither of {}://USER:PASSWORD@", self.scheme))),
+        }
+    }
+
+    /// Where a store with a tree of keys keeps ours: `/snowmint`, under the URL's path.
+    pub fn root(&self) -> Result<String> {
+        let path = self.path.strip_suffix('/').unwrap_or(&self.path);
+        let is_name = |part: &str| !["", ".", ".."].contains(&part) && part.chars().all(is_name_char);
+        match path {
+            "" => Ok("/snowmint".to_owned()),
+            _ if path.split('/').all(is_name) => Ok(format!("/{path}/snowmint")),
+            _ => Err(malformed(
+                "its path must be names of letters, digits, _, - and ., with one / between them",
+            )),
+        }
+    }
+}
+
+impl Endpoint {
+    pub fn is_socket_folder(&self) -> bool {
+        self.host.starts_with('/')
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+/// The scheme in lower case, if the text starts with one.
+pub(super) fn scheme_of(url: &str) -> Option<String> {
+    let (scheme, _) = url.split_once("://")?;
+    let is_valid =
+        !scheme.is_empty() && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    is_valid.then(|| scheme.to_ascii_lowercase())
+}
+
+pub(super) fn malformed(reason: &str) -> Error {
+    Error::config(format!("registry: the URL is malformed: {reason}"))
+}
+
+pub(super) fn parse_port(text: &str) -> Result<u16> {
+    let port = text.parse().ok().filter(|&port| port > 0 && !text.starts_with('+'));
+    port.ok_or_else(|| malformed(&format!("a port must be a number from 1 to 65535. {ESCAPES}")))
+}
+
+/// Checks a host that came without brackets or escapes.
+pub(super) fn endpoint(host: String, port: u16) -> Result<Endpoint> {
+    let is_name = (1..=253).contains(&host.len()) && host.chars().all(is_name_char);
+    let endpoint = Endpoint { host, port };
+    if is_name || endpoint.is_socket_folder() || endpoint.host.parse::<Ipv6Addr>().is_ok() {
+        return Ok(endpoint);
+    }
+    Err(malformed("a host must be a name or an IP address, with only a comma between hosts"))
+}
+
+fn parse_endpoints(hosts: &str, default_port: u16) -> Result<Vec<Endpoint>> {
+    if hosts.is_empty() {
+        return Ok(Vec::new());
+    }
+    if hosts.split(',').count() > MAX_HOSTS {
+        return Err(malformed(&format!("it names more than {MAX_HOSTS} hosts")));
+    }
+    let parse = |text: &str| {
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, port)) if !text.ends_with(']') => (host, parse_port(port)?),
+            _ => (text, default_port),
+        };
+        match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+            Some(address) => endpoint(address.to_owned(), port),
+            None if host.contains(':') => {
+                Err(malformed("write an IPv6 address in brackets, as in [::1]:2379"))
+            }
+            None => endpoint(decode(host)?, port),
+        }
+    };
+    hosts.split(',').map(parse).collect()
+}
+
+fn parse_options(query: &str, known: &[&str]) -> Result<Vec<(String, String)>> {
+    let may_hold_password = query.contains('@') || query.to_ascii_lowercase().contains("password=");
+    let parse = |pair: &str| match pair.split_once('=') {
+        Some((name, value)) if known.contains(&name) => Ok((name.to_owned(), decode(value)?)),
+        Some((name, _)) if !may_hold_password => {
+            Err(malformed(&format!("unknown option {}. The options are {}", quoted(name), known.join(", "))))
+        }
+        _ => Err(malformed(&format!(
+            "an option must be NAME=VALUE, for one of {}. {ESCAPES}",
+            known.join(", ")
+        ))),
+    };
+    query.split('&').filter(|pair| !pair.is_empty()).map(parse).collect()
+}
+
+fn decode(text: &str) -> Result<String> {
+    let decoded = percent_decode_str(text).decode_utf8().ok().filter(|text| !text.contains('\0'));
+    decoded.map(String::from).ok_or_else(|| malformed(&format!("a % escape is not valid text. {ESCAPES}")))
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_-.".contains(c)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(url: &str) -> Url {
+        Url::parse(url, 7, &["a", "b"]).unwrap()
+    }
+
+    #[test]
+    fn every_part_is_read_and_unescaped() {
+        let url = parse("ETCD://me%40x:p@ss:%2Fw#rd@one,two:8,[::1],[::2]:9/apps/ids/?a=1&b=&a=x%26y@z");
+        assert_eq!(url.login().unwrap(), Some(("me@x".to_owned(), "p@ss:/w#rd".to_owned())));
+        assert_eq!(url.name(), "etcd://one:7,two:8,[::1]:7,[::2]:9/apps/ids/");
+        assert_eq!(url.root().unwrap(), "/apps/ids/snowmint");
+        assert_eq!((url.option("a"), url.option("b")), (Some("x&y@z"), None));
+    }
+
+    #[test]
+    fn a_path_stays_a_path() {
+        assert_eq!(parse("etcd://h/").root().unwrap(), "/snowmint");
+        for path in ["a//b", "..", "a/./b", "a%20b", "/a"] {
+            assert!(parse(&format!("etcd://h/{path}")).root().is_err(), "{path}");
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! One session with one ZooKeeper server, and the meaning of its errors.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use rustls::pki_types::ServerName;
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use zookeeper_client::{Client, Error, SessionState, TlsOptions};
+
+use super::ZooKeeperAddress;
+use crate::fork::PerProcess;
+use crate::store::network::failure::{Attempt, Failure, with_sources};
+use crate::store::network::runtime::SessionRuntime;
+use crate::store::network::tls::{self, Check, TlsFiles};
+use crate::store::network::url::Endpoint;
+
+/// Long enough that our own deadlines come first. A session is closed after each round, and owns no node.
+const SESSION_TIMEOUT: Duration = Duration::from_secs(40);
+const GOODBYE: Duration = Duration::from_millis(100);
+/// In TLS 1.3, a server refuses a client's certificate only after the handshake has seemed to succeed.
+const LATE_ALERT: Duration = Duration::from_millis(500);
+
+pub(in crate::store::network) struct Session {
+    pub(super) client: Client,
+    runtime: SessionRuntime,
+}
+
+impl Session {
+    pub(super) fn connect(
+        address: &ZooKeeperAddress,
+        endpoint: &Endpoint,
+        deadline: Instant,
+    ) -> Attempt<Self> {
+        refuse_after_fork()?;
+        let mut connector = Client::connector().with_fail_eagerly().with_session_timeout(SESSION_TIMEOUT);
+        if let Some((user, password)) = &address.login {
+            connector = connector.with_auth("digest", format!("{user}:{password}").as_bytes());
+        }
+        let mut server = format!("tcp://{endpoint}");
+        if let Some(files) = &address.tls {
+            connector = connector.with_tls(tls_options(files)?);
+            server = format!("tcp+tls://{endpoint}");
+        }
+        let runtime = SessionRuntime::new()?;
+        let client = runtime.run(deadline, async {
+            match connector.connect(&server).await {
+                Err(Error::NoHosts) => Err(diagnose(endpoint, address.tls.as_ref()).await),
+                connected => Ok(connected?),
+            }
+        })?;
+        Ok(Self { client, runtime })
+    }
+
+    /// Runs requests, and gives up as soon as the connection is lost. The library would connect again and carry
+    /// on, perhaps with a restored server on which a version that we have read means something else.
+    pub(super) fn run<T: Send>(
+        &self,
+        deadline: Instant,
+        requests: impl Future<Output = Result<T, Error>> + Send,
+    ) -> Attempt<T> {
+        let mut watcher = self.client.state_watcher();
+        self.runtime.run(deadline, async move {
+            if watcher.state() != SessionState::SyncConnected {
+                return Err(Error::ConnectionLoss.into());
+            }
+            let (mut lost, mut requests) = (pin!(watcher.changed()), pin!(requests));
+            let outcome = poll_fn(|context| match lost.as_mut().poll(context) {
+                Poll::Ready(SessionState::AuthFailed) => Poll::Ready(Err(Error::AuthFailed)),
+                Poll::Ready(_) => Poll::Ready(Err(Error::ConnectionLoss)),
+                Poll::Pending => requests.as_mut().poll(context),
+            });
+            Ok(outcome.await?)
+        })
+    }
+
+    pub(super) fn close(self) {
+        let Self { client, runtime } = self;
+        let mut watcher = client.state_watcher();
+        drop(client);
+        let _ = runtime.run(Instant::now() + GOODBYE, async { Ok(watcher.changed().await) });
+    }
+}
+
+/// The library does its I/O on one thread for the whole process, which a forked child believes that it has.
+fn refuse_after_fork() -> Attempt<()> {
+    static USED: PerProcess<()> = PerProcess::new();
+    let first_use = |parent_used_it| {
+        match parent_used_it {
+        false => Ok(()),
+        true => Err(Failure::Lasting(
+            "ZooKeeper can't be used in a forked child of a process that has used it. Open the first generator \
+             after the fork, start processes by spawning, or use etcd or PostgreSQL"
+                .into(),
+        )),
+    }
+    };
+    USED.get_or_try_init(first_use).copied()
+}
+
+fn tls_options(files: &TlsFiles) -> Attempt<TlsOptions> {
+    let unusable = |_| Failure::Config("a certificate or a key that the URL names can't be used".into());
+    let options = TlsOptions::new().with_pem_ca(&tls::to_pem(&files.authorities()?)).map_err(unusable)?;
+    match files.identity()? {
+        Some(identity) => {
+            options.with_pem_identity(&tls::to_pem(&identity.chain), &identity.key_pem).map_err(unusable)
+        }
+        None => Ok(options),
+    }
+}
+
+/// Finds out why a connection failed, which the library doesn't tell, by making another.
+async fn diagnose(endpoint: &Endpoint, tls: Option<&TlsFiles>) -> Failure {
+    let failed = |error: io::Error| Failure::from(&error);
+    let probe = async {
+        let stream = TcpStream::connect((endpoint.host.as_str(), endpoint.port)).await.map_err(failed)?;
+        let Some(files) = tls else { return Ok(()) };
+        let name = ServerName::try_from(endpoint.host.clone())
+            .map_err(|error| Failure::Config(error.to_string()))?;
+        let connector = TlsConnector::from(Arc::new(files.client_config(Check::Name)?));
+        let mut stream = connector.connect(name, stream).await.map_err(failed)?;
+        tokio::time::timeout(LATE_ALERT, stream.read_u8())
+            .await
+            .map_or(Ok(()), |read| read.map(drop).map_err(failed))
+    };
+    probe.await.err().unwrap_or_else(|| {
+        Failure::Passing(
+            "the server took the connection but opened no session. ZooKeeper does that without a quorum, and past \
+             maxClientCnxns. Otherwise check the port, and whether it takes TLS"
+                .into(),
+        )
+    })
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Timeout => Self::TimedOut,
+            Error::NoAuth | Error::AuthFailed => Self::Denied(
+                "ZooKeeper refused access. Check the user and the password, and that the ACL of the registry's nodes \
+                 gives them the permissions crwa"
+                    .into(),
+            ),
+            Error::QuotaExceeded => {
+                Self::Lasting("the store is full: the path has reached its hard quota. Raise it with setquota".into())
+            }
+            Error::Unimplemented => Self::Lasting("the server is too old: ZooKeeper 3.6 or later is needed".into()),
+            Error::BadArguments(_) | Error::InvalidAcl | Error::NoChildrenForEphemerals => {
+                Self::Lasting(with_sources(&error))
+            }
+            _ => Self::Passing(with_sources(&error)),
+        }
+    }
+}
