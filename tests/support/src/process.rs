@@ -20,6 +20,8 @@ pub enum Signal {
     Kill = libc::SIGKILL,
     /// SIGTERM.
     Terminate = libc::SIGTERM,
+    /// SIGINT.
+    Interrupt = libc::SIGINT,
     /// SIGQUIT.
     Quit = libc::SIGQUIT,
 }
