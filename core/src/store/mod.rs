@@ -4,6 +4,7 @@ mod directory;
 mod memory;
 mod network;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub(crate) use directory::DirectoryStore;
@@ -57,6 +58,14 @@ pub trait Store: Send + Sync {
     fn describe(&self) -> String {
         "a custom store".to_owned()
     }
+}
+
+/// The store that a `registry` setting names, to wrap in one of your own. It connects on first use.
+///
+/// # Errors
+/// `InvalidConfig` for a malformed URL, or one whose store this build lacks.
+pub fn open(registry: &str, timeout: Duration) -> Result<Arc<dyn Store>> {
+    crate::settings::Location::parse(registry)?.open(timeout)
 }
 
 /// A reading of a store's clock, taken during the call that returned it.

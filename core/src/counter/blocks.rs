@@ -1,0 +1,233 @@
+//! One process's blocks of a counter: handing them out, and fetching the next before they run out.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use crate::background::{Background, Task};
+use crate::registry::{Block, BlockRequest, Session};
+use crate::settings::Config;
+use crate::time::roughly;
+use crate::wait::Reason;
+use crate::word::{Ledger, Word};
+use crate::{Error, ErrorKind, Polled, Result, Wait, events, lock};
+
+/// A block is sized to last this long, at the rate at which the one before was used.
+const BLOCK_LIFE: Duration = Duration::from_secs(600);
+const MAX_BLOCK: u64 = 1 << 32;
+/// A caller with nothing in hand gets the store's error once fetches have failed for this long.
+const GRACE: Duration = Duration::from_millis(1500);
+
+pub(crate) struct Blocks {
+    pub(super) word: Word,
+    stock: Mutex<Stock>,
+    config: Arc<Config>,
+    name: String,
+    pub(super) background: Background,
+}
+
+struct Stock {
+    ledger: Ledger,
+    current: Range<u64>,
+    /// The next block is fetched when `current` reaches this number.
+    refill_at: u64,
+    spare: Range<u64>,
+    /// The last fetch's size and time.
+    last_fetch: Option<(u64, Duration)>,
+    taken_until: u64,
+    is_found: bool,
+    is_fetching: bool,
+    /// The last error, and since when fetches have failed.
+    failure: Option<(Error, Duration)>,
+    store_waits: u64,
+    is_closed: bool,
+}
+
+/// Fetches one block, or with no request only checks that the counter exists. It retries while that can help.
+pub(crate) struct Fetch {
+    blocks: Arc<Blocks>,
+    session: Session,
+    request: Option<BlockRequest>,
+    failures: u32,
+}
+
+impl Blocks {
+    pub(crate) fn new(config: Arc<Config>, name: String) -> Self {
+        let (word, ledger) = Word::new();
+        let stock = Stock {
+            ledger,
+            current: 0..0,
+            refill_at: 0,
+            spare: 0..0,
+            last_fetch: None,
+            taken_until: 0,
+            is_found: false,
+            is_fetching: false,
+            failure: None,
+            store_waits: 0,
+            is_closed: false,
+        };
+        Self { word, stock: Mutex::new(stock), config, name, background: Background::default() }
+    }
+
+    /// Up to `max` numbers; with a `max` of 0, none, once the counter is known to exist. `start` runs a fetch.
+    pub(crate) fn poll(
+        self: &Arc<Self>,
+        wait: &mut Wait,
+        max: u64,
+        start: impl FnOnce(Fetch) -> Result<()>,
+    ) -> Result<Polled<Range<u64>>> {
+        let mut stock = self.seal();
+        if stock.is_closed {
+            return Err(closed());
+        }
+        if max == 0 && stock.is_found {
+            return Ok(Polled::Ready(0..0));
+        }
+        if stock.current.is_empty() && !stock.spare.is_empty() {
+            let is_first = stock.refill_at == 0;
+            stock.current = std::mem::take(&mut stock.spare);
+            // A client that is content with its first block is a one-off, and a second would be wasted.
+            let half = stock.current.start.midpoint(stock.current.end);
+            stock.refill_at = if is_first { u64::MAX } else { half.max(1) };
+        }
+        if stock.current.is_empty() {
+            return self.await_fetch(&mut stock, wait, max, start);
+        }
+        let first = stock.current.start;
+        stock.current.start += max.min(stock.current.end - first);
+        if stock.current.start > stock.refill_at {
+            stock.refill_at = u64::MAX;
+            // If this can't start, the call that finds nothing in hand tries again, and gets the error.
+            let _ = self.fetch(&mut stock, 1, start);
+        }
+        let Range { start: next, end } = stock.current;
+        let pause_at = end.min(stock.refill_at);
+        self.word.open(&mut stock.ledger, next, pause_at - next, 1);
+        *wait = Wait::default();
+        Ok(Polled::Ready(first..next))
+    }
+
+    fn await_fetch<T>(
+        self: &Arc<Self>,
+        stock: &mut Stock,
+        wait: &mut Wait,
+        needed: u64,
+        start: impl FnOnce(Fetch) -> Result<()>,
+    ) -> Result<Polled<T>> {
+        let now = self.config.clock.monotonic();
+        wait.resume(now);
+        let waited = wait.spent(Reason::Registry);
+        match stock.failure.take() {
+            Some((error, _)) if !stock.is_fetching => return Err(error),
+            failure => stock.failure = failure,
+        }
+        if let Some((error, _)) =
+            stock.failure.as_ref().filter(|(_, since)| now.saturating_sub(*since) >= GRACE)
+        {
+            return Err(error.clone());
+        }
+        if waited > self.config.open_timeout.max(self.config.registry_timeout * 3) {
+            return Err(Error::unavailable(format!(
+                "no block of `{}` came in {}.",
+                self.name,
+                roughly(waited)
+            )));
+        }
+        stock.store_waits += u64::from(needed > 0 && wait.attempt.replace(0).is_none());
+        self.fetch(stock, needed, start)?;
+        Ok(wait.back_off(now, Reason::Registry))
+    }
+
+    fn fetch(
+        self: &Arc<Self>,
+        stock: &mut Stock,
+        needed: u64,
+        start: impl FnOnce(Fetch) -> Result<()>,
+    ) -> Result<()> {
+        if stock.is_fetching {
+            return Ok(());
+        }
+        let wanted = stock.last_fetch.map_or(1, |(size, at)| {
+            let took = self.config.clock.monotonic().saturating_sub(at).as_secs_f64();
+            // At most doubling, so that a short burst wastes only a few times what it used.
+            ((size as f64 * (BLOCK_LIFE.as_secs_f64() / took).min(2.0)) as u64).min(MAX_BLOCK)
+        });
+        let request = BlockRequest { needed: needed.min(MAX_BLOCK), wanted, taken_until: stock.taken_until };
+        let session = Session::open(&self.config)?;
+        start(Fetch {
+            blocks: Arc::clone(self),
+            session,
+            request: (needed > 0).then_some(request),
+            failures: 0,
+        })?;
+        stock.is_fetching = true;
+        Ok(())
+    }
+
+    pub(super) fn store_waits(&self) -> u64 {
+        lock(&self.stock).store_waits
+    }
+
+    pub(crate) fn close(&self) {
+        self.seal().is_closed = true;
+        self.background.stop();
+        let _ = self.background.join(self.config.registry_timeout * 2);
+    }
+
+    fn seal(&self) -> MutexGuard<'_, Stock> {
+        let mut stock = lock(&self.stock);
+        stock.current.start += self.word.seal(&mut stock.ledger);
+        stock
+    }
+}
+
+impl Task for Fetch {
+    fn step(&mut self) -> Option<Duration> {
+        let Blocks { name, config, background, stock, .. } = &*self.blocks;
+        if background.is_stopping() {
+            return None;
+        }
+        let began = config.clock.monotonic();
+        let outcome = match self.request {
+            Some(request) => self.session.take_block(name, request).map(Some),
+            None => self.session.open_counter(name).map(|_| None),
+        };
+        self.session.store.disconnect();
+        match &outcome {
+            Ok(Some(Block { saw_restore: true, .. })) => events::error(
+                "counter restore",
+                format!(
+                    "the counter `{name}` was restored without a fence, and numbers may repeat. Run `snowmint fence`."
+                ),
+            ),
+            Err(error) if error.is_retryable() && lock(stock).is_found => {
+                events::warn(
+                    "counter",
+                    format!("fetching a block of `{name}` failed, and will be retried: {error}"),
+                );
+            }
+            _ => {}
+        }
+        let mut stock = lock(stock);
+        match outcome {
+            Ok(block) => {
+                if let Some(Block { numbers, .. }) = block {
+                    stock.last_fetch = Some((numbers.end - numbers.start, began));
+                    (stock.taken_until, stock.spare) = (numbers.end, numbers);
+                }
+                (stock.is_found, stock.is_fetching, stock.failure) = (true, false, None);
+            }
+            Err(error) => {
+                stock.is_fetching = error.is_retryable();
+                stock.failure = Some((error, stock.failure.take().map_or(began, |(_, since)| since)));
+                self.failures += 1;
+            }
+        }
+        stock.is_fetching.then(|| config.jitter(Duration::from_millis(25) * (1 << self.failures.min(6))))
+    }
+}
+
+pub(super) fn closed() -> Error {
+    Error::new(ErrorKind::Closed, "the counter is closed. Open another.")
+}

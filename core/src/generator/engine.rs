@@ -1,0 +1,211 @@
+//! One process's part of a generator: the word, and the state behind its lock.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use super::freshness::{self, Calibration, Freshness, Reading};
+use super::minter::{Minter, Now};
+use super::{Run, Status};
+use crate::background::Background;
+use crate::events::Events;
+use crate::settings::Config;
+use crate::time::{roughly, unix_us};
+use crate::wait::Reason;
+use crate::word::{Ledger, Word};
+use crate::{Error, ErrorKind, Id, Namespace, Polled, Result, Timestamp, Wait, lock};
+
+/// A failure to open that no caller has seen is reported to the next, if it comes within this time.
+const FAILURE_KEEPS: Duration = Duration::from_secs(30);
+
+pub(crate) struct Engine {
+    word: Word,
+    freshness: Freshness,
+    guarded: Mutex<Guarded>,
+    pub(super) config: Arc<Config>,
+    pub(super) events: Events,
+    pub(super) background: Background,
+}
+
+/// This lock is never held across store I/O, a sleep or an event.
+struct Guarded {
+    ledger: Ledger,
+    calibration: Option<Calibration>,
+    opened: Option<(Namespace, Minter)>,
+    /// How many attempts to open have begun, and whether the last is still running.
+    attempts: u64,
+    is_opening: bool,
+    failure: Option<OpenFailure>,
+    is_closed: bool,
+}
+
+struct OpenFailure {
+    error: Error,
+    attempt: u64,
+    /// When it happened, until a caller has seen it.
+    unseen_since: Option<Duration>,
+}
+
+impl Engine {
+    pub(crate) fn new(config: Arc<Config>) -> Self {
+        let (word, ledger) = Word::new();
+        let calibration =
+            (config.uses_system_clock && freshness::has_steady_counter()).then(Calibration::default);
+        let guarded = Guarded {
+            ledger,
+            calibration,
+            opened: None,
+            attempts: 0,
+            is_opening: false,
+            failure: None,
+            is_closed: false,
+        };
+        let (freshness, events, background) = Default::default();
+        Self { word, freshness, guarded: Mutex::new(guarded), config, events, background }
+    }
+
+    /// The hot path.
+    #[inline]
+    pub(crate) fn take(&self) -> Option<Id> {
+        if !self.freshness.holds_by_counter() && !self.is_fresh_by_clock() {
+            return None;
+        }
+        self.word.take().map(Id::from_bits)
+    }
+
+    #[cold]
+    fn is_fresh_by_clock(&self) -> bool {
+        self.freshness.holds_at(unix_us(self.config.clock.now()))
+    }
+
+    /// The slow path. If the engine isn't open, `start` must set a keeper to open it.
+    pub(crate) fn poll(
+        &self,
+        wait: &mut Wait,
+        max: u64,
+        start: impl FnOnce() -> Result<()>,
+    ) -> Result<Polled<Run>> {
+        let mut guard = self.seal();
+        let Guarded { ledger, calibration, opened: Some((_, minter)), is_closed: false, .. } = &mut *guard
+        else {
+            return self.await_open(guard, wait, start);
+        };
+        let reading = Reading { cycles: freshness::cycles(), wall_us: unix_us(self.config.clock.now()) };
+        let now = Now { wall_us: reading.wall_us, monotonic: self.config.clock.monotonic() };
+        wait.resume(now.monotonic);
+        let minted = minter.mint(&self.config, now, wait, max);
+        if let (Ok(Polled::Ready(_)), Some(rest)) = (&minted, minter.cursor.rest_of_lane()) {
+            self.word.open(ledger, rest.first().into(), rest.remaining(), rest.step());
+            let tick = minter.layout.tick_of(Timestamp::from_unix_us(now.wall_us));
+            let [from_us, until_us] =
+                [tick, tick + 1].map(|tick| minter.layout.start_of(tick).unix_ms() * 1000);
+            let rate = calibration.as_mut().map_or(0.0, |calibration| calibration.observe(reading));
+            self.freshness.renew(reading, from_us..until_us, rate);
+        }
+        if std::mem::take(&mut minter.wants_renewal) {
+            self.background.wake();
+        }
+        let notice = minter.notice.take();
+        drop(guard);
+        if let Some((level, topic, message)) = notice {
+            self.events.report(level, topic, message);
+        }
+        minted
+    }
+
+    pub(crate) fn poll_open(
+        &self,
+        wait: &mut Wait,
+        start: impl FnOnce() -> Result<()>,
+    ) -> Result<Polled<()>> {
+        let guard = lock(&self.guarded);
+        if guard.opened.is_some() && !guard.is_closed {
+            return Ok(Polled::Ready(()));
+        }
+        self.await_open(guard, wait, start)
+    }
+
+    fn await_open<T>(
+        &self,
+        mut guard: MutexGuard<'_, Guarded>,
+        wait: &mut Wait,
+        start: impl FnOnce() -> Result<()>,
+    ) -> Result<Polled<T>> {
+        if guard.is_closed {
+            return Err(closed());
+        }
+        let now = self.config.clock.monotonic();
+        wait.resume(now);
+        if let Some(failure) = &mut guard.failure {
+            let is_news =
+                failure.unseen_since.take().is_some_and(|at| now.saturating_sub(at) < FAILURE_KEEPS);
+            if is_news || wait.attempt.is_some_and(|awaited| awaited <= failure.attempt) {
+                return Err(failure.error.clone());
+            }
+        }
+        // The keeper gives up well before this, unless a store ignores its deadline.
+        let waited = wait.spent(Reason::Opening);
+        if waited > self.config.open_timeout + self.config.registry_timeout * 8 + Duration::from_secs(2) {
+            return Err(Error::unavailable(format!("opening has not finished in {}.", roughly(waited))));
+        }
+        if !guard.is_opening {
+            start()?;
+            guard.is_opening = true;
+            guard.attempts += 1;
+        }
+        wait.attempt.get_or_insert(guard.attempts);
+        Ok(wait.back_off(now, Reason::Opening))
+    }
+
+    pub(super) fn finish_opening(&self, outcome: Result<(Namespace, Minter)>) {
+        let unseen_since = Some(self.config.clock.monotonic());
+        let mut guard = lock(&self.guarded);
+        guard.is_opening = false;
+        match outcome {
+            Ok(opened) => guard.opened = Some(opened),
+            Err(error) => guard.failure = Some(OpenFailure { error, attempt: guard.attempts, unseen_since }),
+        }
+    }
+
+    /// Changes an open engine's minter. The next call then takes the slow path, and sees the change.
+    pub(super) fn with_minter<T>(&self, change: impl FnOnce(&mut Minter) -> T) -> Option<T> {
+        self.seal().opened.as_mut().map(|(_, minter)| change(minter))
+    }
+
+    /// Stops minting for good. Only then is the keeper told to release.
+    pub(crate) fn close(&self) {
+        self.seal().is_closed = true;
+        self.background.stop();
+    }
+
+    pub(super) fn namespace(&self) -> Option<Namespace> {
+        lock(&self.guarded).opened.as_ref().map(|(namespace, _)| namespace.clone())
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        let mut guard = self.seal();
+        let Guarded { ledger, opened: Some((_, minter)), is_closed, .. } = &mut *guard else {
+            return Status::default();
+        };
+        let now = Now { wall_us: unix_us(self.config.clock.now()), monotonic: self.config.clock.monotonic() };
+        let mut status = minter.status(&self.config, now);
+        if *is_closed {
+            status = Status { layout_ends_at: status.layout_ends_at, ..minter.counts.clone() };
+        }
+        status.issued += self.word.taken(ledger);
+        status
+    }
+
+    /// Locks the state, stops the hot path, and moves the cursor past what it has handed out.
+    fn seal(&self) -> MutexGuard<'_, Guarded> {
+        let mut guard = lock(&self.guarded);
+        let gone = self.word.seal(&mut guard.ledger);
+        if let Some((_, minter)) = &mut guard.opened {
+            minter.cursor.skip(gone);
+        }
+        guard
+    }
+}
+
+pub(super) fn closed() -> Error {
+    Error::new(ErrorKind::Closed, "the generator is closed. Open another.")
+}

@@ -1,0 +1,47 @@
+//! Releasing every worker when the process ends.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use super::engine::Engine;
+use crate::fork::PerProcess;
+use crate::lock;
+
+static ENGINES: PerProcess<Mutex<Vec<Weak<Engine>>>> = PerProcess::new();
+
+/// Closes every generator of this process, and waits for their workers to be released.
+///
+/// On Unix this runs by itself when the process calls `exit`. Call it before leaving in any other way. The
+/// process-wide generator opens again on use.
+pub fn close_all() {
+    super::global::reset();
+    let Some(engines) = ENGINES.get_checked() else { return };
+    let engines: Vec<_> = std::mem::take(&mut *lock(engines)).iter().filter_map(Weak::upgrade).collect();
+    // All are stopped first, so that they release side by side.
+    engines.iter().for_each(|engine| engine.close());
+    for engine in engines {
+        let _ = super::await_release(&engine);
+    }
+}
+
+pub(super) fn close_at_exit(engine: &Arc<Engine>) {
+    static IS_HOOKED: AtomicBool = AtomicBool::new(false);
+    let mut engines = lock(ENGINES.get_or_init(Mutex::default));
+    engines.retain(|engine| engine.strong_count() > 0);
+    engines.push(Arc::downgrade(engine));
+    if !IS_HOOKED.swap(true, Ordering::Relaxed) {
+        hook_exit();
+    }
+}
+
+#[cfg(unix)]
+fn hook_exit() {
+    extern "C" fn at_exit() {
+        let _ = std::panic::catch_unwind(close_all);
+    }
+    // SAFETY: the handler is a plain function that doesn't unwind.
+    unsafe { libc::atexit(at_exit) };
+}
+
+#[cfg(not(unix))]
+fn hook_exit() {}

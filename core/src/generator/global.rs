@@ -1,0 +1,102 @@
+//! The process-wide generator.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
+use once_cell::race::OnceBox;
+
+use crate::{ErrorKind, Generator, Id, Result, Settings};
+
+/// Neither this nor the cell inside it has a lock, which a forked child could inherit held.
+static CURRENT: ArcSwapOption<Slot> = ArcSwapOption::const_empty();
+
+#[derive(Default)]
+struct Slot {
+    settings: Settings,
+    generator: OnceBox<Arc<Generator>>,
+}
+
+/// The next ID of the process-wide generator, which opens on first use, as [`configure`] or the environment say.
+///
+/// # Errors
+/// Those of [`Settings::open`] and [`Generator::next`]. A failure to open isn't kept: the next call tries again.
+///
+/// # Example
+/// ```
+/// snowmint::configure(snowmint::Settings::new().registry("memory"))?;
+/// assert!(snowmint::next()? < snowmint::next()?);
+/// # Ok::<(), snowmint::Error>(())
+/// ```
+#[inline]
+pub fn next() -> Result<Id> {
+    with_current(|generator| generator.next())
+}
+
+/// [`Generator::try_next`] on the process-wide generator.
+///
+/// # Errors
+/// Those of [`next`].
+#[inline]
+pub fn try_next() -> Result<Option<Id>> {
+    with_current(|generator| generator.try_next())
+}
+
+/// The present process-wide generator, which may not have opened yet. [`configure`] and [`close`] close it.
+///
+/// # Errors
+/// `InvalidConfig`.
+pub fn global() -> Result<Arc<Generator>> {
+    with_current(|generator| Ok(Arc::clone(generator)))
+}
+
+/// Sets the process-wide generator's settings, and closes it if it is open.
+///
+/// # Errors
+/// `InvalidConfig`, in which case nothing has changed.
+pub fn configure(settings: Settings) -> Result<()> {
+    let generator = OnceBox::with_value(Box::new(Arc::new(settings.open_lazily()?)));
+    // A failed release has been logged, and is no reason to call the new settings bad.
+    let _ = close_slot(CURRENT.swap(Some(Arc::new(Slot { settings, generator }))));
+    Ok(())
+}
+
+/// Closes the process-wide generator. It opens again on use, with the same settings.
+///
+/// # Errors
+/// Those of [`Generator::close`].
+pub fn close() -> Result<()> {
+    close_slot(take_current())
+}
+
+/// Like `close`, for a caller that has closed or will close the generator itself.
+pub(super) fn reset() {
+    take_current();
+}
+
+fn take_current() -> Option<Arc<Slot>> {
+    let unopened = |slot: &Arc<Slot>| Arc::new(Slot { settings: slot.settings.clone(), ..Slot::default() });
+    CURRENT.rcu(|current| current.as_ref().map(unopened))
+}
+
+fn close_slot(slot: Option<Arc<Slot>>) -> Result<()> {
+    slot.as_ref().and_then(|slot| slot.generator.get()).map_or(Ok(()), |generator| generator.close())
+}
+
+#[inline]
+fn with_current<T>(call: impl Fn(&Arc<Generator>) -> Result<T>) -> Result<T> {
+    loop {
+        let current = CURRENT.load();
+        let Some(slot) = current.as_ref() else {
+            CURRENT.compare_and_swap(&current, Some(Arc::default()));
+            continue;
+        };
+        let open = || slot.settings.open_lazily().map(|generator| Box::new(Arc::new(generator)));
+        match call(slot.generator.get_or_try_init(open)?) {
+            Err(error) if error.kind() == ErrorKind::Closed => {
+                let unopened = Slot { settings: slot.settings.clone(), ..Slot::default() };
+                CURRENT.compare_and_swap(&current, Some(Arc::new(unopened)));
+            }
+            result => return result,
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Keeps a generator in grants: claims, renews, replaces and releases its workers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tracing::Level;
+
+use super::engine::Engine;
+use super::minter::{LONGEST_RETRY, Minter, Outage};
+use crate::background::Task;
+use crate::registry::{Busy, Claim, Grant, LAYOUT_NOTICE, Lease, Renewal, Session, Unanswered};
+use crate::settings::WorkerChoice;
+use crate::time::unix_us;
+use crate::{Error, Namespace, Result};
+
+/// An open gives up on a failing store after this many attempts, once it has also tried for this long.
+const OPEN_ATTEMPTS: (u32, Duration) = (3, Duration::from_millis(1500));
+const BUSY_POLL: Duration = Duration::from_millis(250);
+
+pub(crate) struct Keeper {
+    engine: Arc<Engine>,
+    session: Session,
+    /// The layout is fixed by the first reading, or by the parent process's.
+    namespace: Option<Namespace>,
+    held: Vec<Lease>,
+    /// Grants of workers that others have taken over. They stay good to their end.
+    replaced: Vec<Grant>,
+    unanswered: Option<Unanswered>,
+    is_open: bool,
+    born: Duration,
+    failures: u32,
+}
+
+impl Task for Keeper {
+    fn step(&mut self) -> Option<Duration> {
+        let pause = match self.is_open {
+            _ if self.engine.background.is_stopping() => {
+                self.release();
+                None
+            }
+            true => Some(self.keep_up()),
+            false => self.open(),
+        };
+        self.session.store.disconnect();
+        pause
+    }
+}
+
+impl Keeper {
+    pub(crate) fn new(engine: &Arc<Engine>, namespace: Option<Namespace>) -> Result<Self> {
+        Ok(Self {
+            engine: Arc::clone(engine),
+            session: Session::open(&engine.config)?,
+            namespace,
+            held: Vec::new(),
+            replaced: Vec::new(),
+            unanswered: None,
+            is_open: false,
+            born: engine.config.clock.monotonic(),
+            failures: 0,
+        })
+    }
+
+    fn open(&mut self) -> Option<Duration> {
+        let outcome = self.round();
+        let config = &self.session.config;
+        let time_left = config.open_timeout.saturating_sub(self.age());
+        let error = match outcome {
+            Ok(Ok(namespace)) => {
+                let mut minter = Minter::new(config, namespace.layout);
+                minter.set_grants(self.grants());
+                (self.is_open, self.failures) = (true, 0);
+                self.warn_of_layout_end(&namespace);
+                self.engine.finish_opening(Ok((namespace, minter)));
+                return Some(self.renewal_pause());
+            }
+            Ok(Err(Busy { error, may_clear_sooner })) => match error.retry_after() {
+                Some(frees_in) if !time_left.is_zero() && (may_clear_sooner || frees_in <= time_left) => {
+                    self.failures = 0;
+                    return Some(config.jitter(frees_in.min(BUSY_POLL)).min(time_left));
+                }
+                _ => error,
+            },
+            Err(error) => {
+                self.failures += 1;
+                let has_tried = self.failures >= OPEN_ATTEMPTS.0 && self.age() >= OPEN_ATTEMPTS.1;
+                if error.is_retryable() && !has_tried && !time_left.is_zero() {
+                    return Some(self.retry_pause().min(time_left));
+                }
+                error
+            }
+        };
+        self.release();
+        self.engine.finish_opening(Err(error));
+        None
+    }
+
+    fn keep_up(&mut self) -> Duration {
+        let attempt_began_us = unix_us(self.session.config.clock.now());
+        let outcome = self.round().and_then(|outcome| outcome.map_err(|busy| busy.error));
+        // A caller who still needs a renewal after this one asks again.
+        self.engine.background.take_wake();
+        self.engine.with_minter(|minter| {
+            minter.set_grants(self.grants());
+            minter.outage = outcome.clone().err().map(|error| Outage { error, attempt_began_us });
+            minter.counts.failed_renewals += u64::from(outcome.is_err());
+        });
+        match outcome {
+            Ok(namespace) => {
+                self.failures = 0;
+                self.warn_of_layout_end(&namespace);
+                self.renewal_pause()
+            }
+            Err(error) => {
+                self.failures += 1;
+                self.engine.events.report(
+                    Level::WARN,
+                    "renewal",
+                    format!("a renewal failed, and will be retried: {error}"),
+                );
+                self.retry_pause()
+            }
+        }
+    }
+
+    /// Renews what is held, and claims what is missing.
+    fn round(&mut self) -> Result<Result<Namespace, Busy>> {
+        let lanes = self.session.config.lanes;
+        let was_complete = self.held.len() == lanes;
+        let mut namespace = match self.namespace.clone() {
+            Some(namespace) if !self.held.is_empty() => namespace,
+            _ => self.read_namespace()?,
+        };
+        let store_clock = self.session.store_clock()?;
+        let window = self.window();
+        let mut index = 0;
+        while index < self.held.len() && !self.engine.background.is_stopping() {
+            match self.session.renew(&namespace, store_clock.as_ref(), &mut self.held[index], window)? {
+                Renewal::Extended => index += 1,
+                Renewal::Replaced => self.replaced.push(self.held.remove(index).grant),
+                Renewal::Forgotten => self.raise_alarm(index),
+            }
+            self.engine.background.note_progress();
+        }
+        if self.held.len() >= lanes || self.engine.background.is_stopping() {
+            return Ok(Ok(namespace));
+        }
+        if was_complete || (self.is_open && !self.held.is_empty()) {
+            // The store may have lost the namespace along with the worker.
+            namespace = self.read_namespace()?;
+        }
+        let (session, held, unanswered) = (&self.session, &mut self.held, &mut self.unanswered);
+        let claimed = Claim {
+            session,
+            namespace: &namespace,
+            store_clock: store_clock.as_ref(),
+            window,
+            held,
+            unanswered,
+        }
+        .run();
+        // A new grant takes an old one's place, and is never joined to it: another held the worker in between.
+        self.replaced.retain(|old| self.held.iter().all(|lease| lease.grant.worker != old.worker));
+        self.replaced.drain(..self.replaced.len().saturating_sub(lanes - self.held.len()));
+        Ok(claimed?.map_or(Ok(namespace), Err))
+    }
+
+    fn read_namespace(&mut self) -> Result<Namespace> {
+        let namespace = self.session.namespace_for_use()?;
+        self.session.config.check_against(&namespace)?;
+        if self.namespace.as_ref().is_some_and(|known| known.layout != namespace.layout) {
+            return Err(self
+                .session
+                .mismatch("another layout, epoch or tick than when this generator opened"));
+        }
+        self.namespace = Some(namespace.clone());
+        Ok(namespace)
+    }
+
+    /// Drops a grant that the store has forgotten, at once: another generator may be minting in it.
+    fn raise_alarm(&mut self, index: usize) {
+        let worker = self.held.remove(index).grant.worker;
+        self.engine.with_minter(|minter| {
+            minter.set_grants(self.grants());
+            minter.counts.restores_seen += 1;
+        });
+        let message = format!(
+            "{} has forgotten the reservation of worker {worker}: it was restored without a fence, and IDs may \
+             repeat. Run `snowmint fence` now, and check recent IDs for duplicates.",
+            self.session.place()
+        );
+        self.engine.events.report(Level::ERROR, "restore", message);
+    }
+
+    fn release(&mut self) {
+        let Some(namespace) = &self.namespace else { return };
+        let last_tick = self.engine.with_minter(|minter| minter.cursor.last_tick()).flatten();
+        let released = self.held.drain(..).try_for_each(|lease| {
+            self.engine.background.note_progress();
+            self.session.release(&namespace.layout, &lease, last_tick)
+        });
+        if let Err(error) = released {
+            self.note_failed_release(error);
+        }
+    }
+
+    fn note_failed_release(&self, error: Error) {
+        let message = format!("a worker could not be released, and stays reserved until it expires: {error}");
+        self.engine.events.report(Level::WARN, "release", message);
+        self.engine.background.note_failure(error);
+    }
+
+    fn warn_of_layout_end(&self, namespace: &Namespace) {
+        let (layout, day) = (namespace.layout, Duration::from_secs(86_400));
+        if layout.ends_at().since(self.session.config.now()) <= LAYOUT_NOTICE {
+            let message = format!(
+                "the layout {layout} ends at {}, and minting with it. See `snowmint plan`.",
+                layout.ends_at()
+            );
+            self.engine.events.report_every(day, Level::WARN, "layout", &message);
+        }
+    }
+
+    fn grants(&self) -> Vec<Grant> {
+        self.held.iter().map(|lease| lease.grant).chain(self.replaced.iter().copied()).collect()
+    }
+
+    fn age(&self) -> Duration {
+        self.session.config.clock.monotonic().saturating_sub(self.born)
+    }
+
+    /// A pinned worker's window stays small, since a restart after a crash has to wait it out.
+    fn window(&self) -> Duration {
+        let age =
+            if self.session.config.worker == WorkerChoice::Automatic { self.age() } else { Duration::ZERO };
+        self.namespace.as_ref().map_or(LONGEST_RETRY * 8, |namespace| namespace.window(age))
+    }
+
+    fn renewal_pause(&self) -> Duration {
+        self.session.config.jitter(self.window() / 4)
+    }
+
+    fn retry_pause(&self) -> Duration {
+        let doubling = Duration::from_millis(25) * (1 << self.failures.min(8));
+        self.session.config.jitter(doubling.min(LONGEST_RETRY).min(self.window() / 8))
+    }
+}

@@ -1,0 +1,236 @@
+//! The slow path of an open generator: from the clock and the grants to IDs, a pause or an error.
+
+use std::time::Duration;
+
+use tracing::Level;
+
+use super::cursor::Cursor;
+use super::timing::{Choice, Situation};
+use super::{Run, State, Status};
+use crate::registry::Grant;
+use crate::settings::Config;
+use crate::time::{micros, roughly};
+use crate::wait::Reason;
+use crate::{Error, ErrorKind, Layout, Polled, Result, Timestamp, Wait};
+
+/// The longest pause between renewals that fail.
+pub(super) const LONGEST_RETRY: Duration = Duration::from_secs(4);
+
+/// Both clocks, read under the lock, so that a reading is never older than a tick that was used.
+#[derive(Clone, Copy)]
+pub(super) struct Now {
+    pub(super) wall_us: i64,
+    pub(super) monotonic: Duration,
+}
+
+/// The last renewal, if it failed.
+pub(super) struct Outage {
+    pub(super) error: Error,
+    pub(super) attempt_began_us: i64,
+}
+
+/// An event to report once the lock is free.
+pub(super) type Notice = (Level, &'static str, String);
+
+pub(super) struct Minter {
+    pub(super) layout: Layout,
+    pub(super) cursor: Cursor,
+    /// Ascending by worker.
+    grants: Vec<Grant>,
+    pub(super) outage: Option<Outage>,
+    pub(super) wants_renewal: bool,
+    pub(super) notice: Option<Notice>,
+    /// Its counts are kept here; `issued` leaves out the hot path's.
+    pub(super) counts: Status,
+    was_behind: bool,
+    was_coasting: bool,
+    waited_in: Option<i64>,
+}
+
+impl Minter {
+    pub(super) fn new(config: &Config, layout: Layout) -> Self {
+        Self {
+            layout,
+            cursor: Cursor::new(layout, config.lanes, config.spread, (config.random)() >> 1),
+            grants: Vec::new(),
+            outage: None,
+            wants_renewal: false,
+            notice: None,
+            counts: Status::default(),
+            was_behind: false,
+            was_coasting: false,
+            waited_in: None,
+        }
+    }
+
+    pub(super) fn set_grants(&mut self, mut grants: Vec<Grant>) {
+        grants.sort_by_key(|grant| grant.worker);
+        self.cursor.keep_within(&grants);
+        self.grants = grants;
+    }
+
+    pub(super) fn mint(
+        &mut self,
+        config: &Config,
+        now: Now,
+        wait: &mut Wait,
+        max: u64,
+    ) -> Result<Polled<Run>> {
+        self.note_regression(config, now);
+        loop {
+            match self.situation(config, now, wait.starved).choose()? {
+                Choice::Mint(tick) => {
+                    if Some(tick) != self.cursor.last_tick() {
+                        self.cursor.open(tick, &self.grants, now.monotonic);
+                        self.note_coasting(tick, now);
+                    }
+                    if let Some(run) = self.cursor.take(max, wait.starved) {
+                        self.counts.issued += run.remaining();
+                        *wait = Wait::default();
+                        return Ok(Polled::Ready(run));
+                    }
+                }
+                Choice::Full(pause) => return self.wait_for_tick(config, now, wait, pause),
+                Choice::Behind(gap) if gap + wait.spent(Reason::ClockBehind) <= config.max_wait => {
+                    return Ok(wait.pause(now.monotonic, Reason::ClockBehind, gap));
+                }
+                Choice::Behind(gap) => return Err(clock_is_behind(config, gap)),
+                Choice::Renew if wait.spent(Reason::Registry) < config.registry_timeout => {
+                    self.wants_renewal = true;
+                    return Ok(wait.back_off(now.monotonic, Reason::Registry));
+                }
+                Choice::Renew => {
+                    let error =
+                        Error::unavailable(format!("no answer in {}.", roughly(config.registry_timeout)));
+                    self.outage = Some(Outage { error, attempt_began_us: now.wall_us });
+                }
+                Choice::UsedUp => return Err(self.used_up(config)),
+            }
+        }
+    }
+
+    /// How things stand, without changing them.
+    pub(super) fn status(&self, config: &Config, now: Now) -> Status {
+        let mut situation = self.situation(config, now, true);
+        // Nobody is waiting for a new attempt, so even an old failure is the latest news.
+        situation.in_outage = self.outage.is_some();
+        let choice = situation.choose();
+        let (state, lag) = match choice {
+            Ok(Choice::Mint(tick)) => match self.lag(tick, now) {
+                Duration::ZERO => (State::Ok, Duration::ZERO),
+                lag => (State::Coasting, lag),
+            },
+            Ok(Choice::Behind(gap)) if gap > config.max_wait => (State::Stopped, Duration::ZERO),
+            Ok(Choice::Full(_) | Choice::Behind(_) | Choice::Renew) => (State::Ok, Duration::ZERO),
+            Ok(Choice::UsedUp) | Err(_) => (State::Stopped, Duration::ZERO),
+        };
+        Status {
+            state,
+            lag,
+            workers: self.grants.iter().map(|grant| grant.worker).collect(),
+            reserved_until: self.grants.iter().map(|grant| self.layout.start_of(grant.until)).min(),
+            layout_ends_at: Some(self.layout.ends_at()),
+            ..self.counts
+        }
+    }
+
+    fn situation<'a>(&'a self, config: &'a Config, now: Now, starved: bool) -> Situation<'a> {
+        // Attempts follow each other more closely than this, unless the process was asleep or frozen.
+        let recent_us = micros(config.registry_timeout * 3 + LONGEST_RETRY * 3 / 2);
+        Situation {
+            config,
+            layout: &self.layout,
+            grants: &self.grants,
+            used: self.cursor.used(starved),
+            wall_us: now.wall_us,
+            monotonic: now.monotonic,
+            in_outage: self
+                .outage
+                .as_ref()
+                .is_some_and(|outage| now.wall_us - outage.attempt_began_us <= recent_us),
+        }
+    }
+
+    fn wait_for_tick(
+        &mut self,
+        config: &Config,
+        now: Now,
+        wait: &mut Wait,
+        pause: Duration,
+    ) -> Result<Polled<Run>> {
+        let full_tick = self.cursor.last_tick();
+        if std::mem::replace(&mut self.waited_in, full_tick) != full_tick {
+            self.counts.sequence_waits += 1;
+        }
+        wait.found_full = wait.found_full.or(full_tick);
+        if wait.found_full != full_tick {
+            self.cursor.note_starved(!wait.starved);
+            wait.starved = true;
+        }
+        let (tick, waited) = (self.layout.tick(), wait.spent(Reason::SequenceFull));
+        let in_all = waited + wait.spent(Reason::ClockBehind) + wait.spent(Reason::Registry);
+        if waited <= tick || in_all + pause <= config.max_wait + config.registry_timeout + tick {
+            return Ok(wait.pause(now.monotonic, Reason::SequenceFull, pause));
+        }
+        let waited = roughly(waited);
+        let (kind, message) = if wait.starved {
+            (ErrorKind::RateLimited, format!("other threads took every ID for {waited}. Raise `lanes`."))
+        } else {
+            (
+                ErrorKind::ClockBackwards,
+                format!("the clock hasn't reached the next tick in {waited}. Is it stopped?"),
+            )
+        };
+        Err(Error::new(kind, message).with_retry_after(tick))
+    }
+
+    fn note_regression(&mut self, config: &Config, now: Now) {
+        let is_behind = self.situation(config, now, false).is_behind();
+        if !std::mem::replace(&mut self.was_behind, is_behind) && is_behind {
+            self.counts.clock_regressions += 1;
+            let message = format!("the clock went back, to {}.", Timestamp::from_unix_us(now.wall_us));
+            self.notice = Some((Level::WARN, "clock", message));
+        }
+    }
+
+    fn note_coasting(&mut self, tick: i64, now: Now) {
+        let is_coasting = !self.lag(tick, now).is_zero();
+        match (std::mem::replace(&mut self.was_coasting, is_coasting), is_coasting) {
+            (false, true) => {
+                let message = "coasting: the registry can't be renewed, so IDs come from the reserve, with late \
+                               timestamps. They are still unique.";
+                self.notice = Some((Level::WARN, "coasting", message.to_owned()));
+            }
+            (true, false) => {
+                self.notice = Some((Level::INFO, "rejoined", "IDs follow the clock again.".to_owned()))
+            }
+            _ => {}
+        }
+    }
+
+    /// How long ago `tick` began, or zero if it hasn't ended.
+    fn lag(&self, tick: i64, now: Now) -> Duration {
+        let lag = Timestamp::from_unix_us(now.wall_us).since(self.layout.start_of(tick));
+        if lag < self.layout.tick() { Duration::ZERO } else { lag }
+    }
+
+    fn used_up(&self, config: &Config) -> Error {
+        let cause = self.outage.as_ref().map(|outage| outage.error.to_string()).unwrap_or_default();
+        Error::unavailable(format!(
+            "the reserved IDs are used up, or more than `max_lag` ({}) late. Minting resumes once a renewal \
+             succeeds. The last one failed with {cause}",
+            roughly(config.max_lag)
+        ))
+    }
+}
+
+fn clock_is_behind(config: &Config, gap: Duration) -> Error {
+    let advice = match config.on_clock_back {
+        crate::settings::OnClockBack::Wait => "Wait, mend the clock, or set `on_clock_back` to `logical`.",
+        crate::settings::OnClockBack::Logical => "The reserved ticks are used up. Wait, or mend the clock.",
+    };
+    let (behind, allowed) = (roughly(gap), roughly(config.max_wait));
+    let message =
+        format!("the clock is {behind} behind the time already used, and `max_wait` is {allowed}. {advice}");
+    Error::new(ErrorKind::ClockBackwards, message).with_retry_after(gap)
+}

@@ -1,0 +1,288 @@
+//! Minting: a lock-free hot path, one slow path, and a background thread for the registry.
+
+mod cursor;
+mod engine;
+mod exit;
+mod freshness;
+mod global;
+mod keeper;
+mod minter;
+mod run;
+mod status;
+mod timing;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub(crate) use engine::Engine;
+pub use exit::close_all;
+pub use global::{close, configure, global, next, try_next};
+pub(crate) use keeper::Keeper;
+use once_cell::race::OnceBox;
+pub use run::Run;
+pub use status::{State, Status};
+
+use crate::fork::PerProcess;
+use crate::settings::{Config, WorkerChoice};
+use crate::wait::{block_on, block_on_clock};
+use crate::{Bounds, Decoded, Error, Id, Layout, Namespace, Polled, Result, Settings, Timestamp, Wait};
+
+/// Mints unique, strictly increasing IDs. Share one between threads; it closes when dropped.
+///
+/// A forked child can go on using it, and claims a worker of its own on first use.
+///
+/// # Example
+/// ```
+/// let ids = snowmint::Generator::builder().registry("memory").open()?;
+/// let (first, second) = (ids.next()?, ids.next()?);
+/// assert!(first < second);
+/// assert_eq!(ids.decode(first)?.worker, ids.status().workers[0]);
+/// # Ok::<(), snowmint::Error>(())
+/// ```
+pub struct Generator {
+    engine: PerProcess<Arc<Engine>>,
+    config: Arc<Config>,
+    namespace: OnceBox<Namespace>,
+    /// Outside the engine, so that a child forked after the close sees it too.
+    is_closed: AtomicBool,
+}
+
+impl Generator {
+    /// The most IDs in one batch.
+    pub const MAX_BATCH: usize = 10_000_000;
+
+    /// Settings to fill in and [`open`](Settings::open).
+    pub fn builder() -> Settings {
+        Settings::new()
+    }
+
+    pub(crate) fn new(config: Arc<Config>) -> Self {
+        Self {
+            engine: PerProcess::new(),
+            config,
+            namespace: OnceBox::new(),
+            is_closed: AtomicBool::new(false),
+        }
+    }
+
+    /// The next ID. It waits at most `max_wait` + `registry_timeout` + one tick, after opening if need be.
+    ///
+    /// # Errors
+    /// `ClockBackwards`, `RegistryUnavailable` once the reserve is used up, `TimeOutOfRange` and `Closed`; and
+    /// those of [`Settings::open`] if it has to open.
+    #[inline]
+    pub fn next(&self) -> Result<Id> {
+        match self.take() {
+            Some(id) => Ok(id),
+            None => self.next_slowly(),
+        }
+    }
+
+    /// The next ID, or `None` where [`next`](Self::next) would wait. It never sleeps and does no I/O.
+    ///
+    /// # Errors
+    /// Those of [`next`](Self::next).
+    #[inline]
+    pub fn try_next(&self) -> Result<Option<Id>> {
+        match self.take() {
+            Some(id) => Ok(Some(id)),
+            None => self.try_next_slowly(),
+        }
+    }
+
+    /// The next `count` IDs.
+    ///
+    /// # Errors
+    /// `InvalidConfig` above [`MAX_BATCH`](Self::MAX_BATCH), and those of [`next`](Self::next).
+    pub fn next_batch(&self, count: usize) -> Result<Vec<Id>> {
+        let mut ids = vec![Id::default(); Self::check_batch(count as i128)?];
+        self.fill(&mut ids)?;
+        Ok(ids)
+    }
+
+    /// Fills `ids`, of any length, with the next IDs.
+    ///
+    /// # Errors
+    /// Those of [`next`](Self::next). Don't use the slice's contents then.
+    pub fn fill(&self, mut ids: &mut [Id]) -> Result<()> {
+        self.check_not_closed()?;
+        while !ids.is_empty() {
+            let run = block_on_clock(&*self.config.clock, |wait| self.poll(wait, ids.len()))?;
+            run.write_to(ids);
+            ids = &mut ids[run.len()..];
+        }
+        Ok(())
+    }
+
+    /// Checks the size of a batch.
+    ///
+    /// # Errors
+    /// `InvalidConfig` below 0 or above [`MAX_BATCH`](Self::MAX_BATCH).
+    pub fn check_batch(count: i128) -> Result<usize> {
+        usize::try_from(count).ok().filter(|count| *count <= Self::MAX_BATCH).ok_or_else(|| {
+            Error::config(format!("`count` is {count}, but a batch has 0 to {} IDs.", Self::MAX_BATCH))
+        })
+    }
+
+    /// At least one and at most `max` IDs, or how long to sleep before polling again. It never blocks, so async
+    /// code can wait with its own timer.
+    ///
+    /// # Errors
+    /// Those of [`next`](Self::next).
+    pub fn poll(&self, wait: &mut Wait, max: usize) -> Result<Polled<Run>> {
+        let engine = self.own_engine()?;
+        let polled = engine.poll(wait, max.max(1) as u64, || self.start_keeper(engine))?;
+        self.remember_namespace(engine);
+        Ok(polled)
+    }
+
+    /// Opens a [lazy](Settings::open_lazily) generator without blocking.
+    ///
+    /// # Errors
+    /// Those of [`Settings::open`], and `Closed`.
+    pub fn poll_open(&self, wait: &mut Wait) -> Result<Polled<()>> {
+        let engine = self.own_engine()?;
+        let polled = engine.poll_open(wait, || self.start_keeper(engine))?;
+        self.remember_namespace(engine);
+        Ok(polled)
+    }
+
+    /// The namespace's settings. This waits only if the generator has never been open.
+    ///
+    /// # Errors
+    /// Those of [`poll_open`](Self::poll_open), in that case.
+    pub fn namespace(&self) -> Result<&Namespace> {
+        loop {
+            match self.namespace.get() {
+                Some(namespace) => return Ok(namespace),
+                None => block_on(|wait| self.poll_open(wait))?,
+            }
+        }
+    }
+
+    /// The namespace's layout.
+    ///
+    /// # Errors
+    /// Those of [`namespace`](Self::namespace).
+    pub fn layout(&self) -> Result<Layout> {
+        Ok(self.namespace()?.layout)
+    }
+
+    /// [`Layout::decode`] in the namespace's layout.
+    ///
+    /// # Errors
+    /// Those of that function and of [`namespace`](Self::namespace).
+    pub fn decode(&self, id: impl Into<u64>) -> Result<Decoded> {
+        self.layout()?.decode(id)
+    }
+
+    /// [`Layout::bounds`] in the namespace's layout.
+    ///
+    /// # Errors
+    /// Those of that function and of [`namespace`](Self::namespace).
+    pub fn bounds(&self, from: Timestamp, to: Timestamp) -> Result<Bounds> {
+        self.layout()?.bounds(from, to)
+    }
+
+    /// How the generator stands in this process. It neither waits nor opens.
+    pub fn status(&self) -> Status {
+        let mut status = self.engine.get_checked().map(|engine| engine.status()).unwrap_or_default();
+        status.layout_ends_at =
+            status.layout_ends_at.or(self.namespace.get().map(|known| known.layout.ends_at()));
+        status
+    }
+
+    /// The [`status`](Self::status) as Prometheus text.
+    pub fn metrics(&self) -> String {
+        self.status().to_metrics(&self.config.name, self.config.now())
+    }
+
+    /// Stops minting for good, and releases the workers. Closing again does nothing.
+    ///
+    /// # Errors
+    /// The store's, if a worker could not be released. That is harmless: it stays reserved until it expires.
+    pub fn close(&self) -> Result<()> {
+        self.is_closed.store(true, Ordering::SeqCst);
+        std::sync::atomic::fence(Ordering::SeqCst);
+        let Some(engine) = self.engine.get_checked() else { return Ok(()) };
+        engine.close();
+        await_release(engine)
+    }
+
+    #[inline]
+    fn take(&self) -> Option<Id> {
+        self.engine.get()?.take()
+    }
+
+    #[cold]
+    fn next_slowly(&self) -> Result<Id> {
+        block_on_clock(&*self.config.clock, |wait| self.poll(wait, 1)).map(|run| run.first())
+    }
+
+    #[cold]
+    fn try_next_slowly(&self) -> Result<Option<Id>> {
+        Ok(self.poll(&mut Wait::default(), 1)?.ready().map(|run| run.first()))
+    }
+
+    /// This process's engine. A forked child gets a new one, and never touches its parent's.
+    fn own_engine(&self) -> Result<&Arc<Engine>> {
+        self.check_not_closed()?;
+        self.engine.get_or_try_init(|is_fork| {
+            if is_fork {
+                self.config.location.check_after_fork()?;
+                if self.config.worker != WorkerChoice::Automatic {
+                    return Err(Error::config(
+                        "this process is a fork, and a pinned `worker` serves one process. Leave `worker` \
+                         automatic, or open a generator with another in each child.",
+                    ));
+                }
+            }
+            let engine = Arc::new(Engine::new(Arc::clone(&self.config)));
+            exit::close_at_exit(&engine);
+            Ok(engine)
+        })
+    }
+
+    fn start_keeper(&self, engine: &Arc<Engine>) -> Result<()> {
+        // A close that ran while the engine was being made could not reach it.
+        std::sync::atomic::fence(Ordering::SeqCst);
+        self.check_not_closed()?;
+        engine.background.start(Keeper::new(engine, self.namespace.get().cloned())?)
+    }
+
+    fn remember_namespace(&self, engine: &Engine) {
+        if self.namespace.get().is_none()
+            && let Some(namespace) = engine.namespace()
+        {
+            self.namespace.get_or_init(|| Box::new(namespace));
+        }
+    }
+
+    fn check_not_closed(&self) -> Result<()> {
+        if self.is_closed.load(Ordering::SeqCst) { Err(engine::closed()) } else { Ok(()) }
+    }
+}
+
+/// Long enough for an operation that was under way, and for one more.
+fn await_release(engine: &Engine) -> Result<()> {
+    engine.background.join(engine.config.registry_timeout * 2 + std::time::Duration::from_millis(500))
+}
+
+impl Drop for Generator {
+    fn drop(&mut self) {
+        let _ = self.close();
+    }
+}
+
+impl fmt::Debug for Generator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Status { state, workers, .. } = self.status();
+        let mut fields = f.debug_struct("Generator");
+        fields
+            .field("namespace", &self.config.name)
+            .field("state", &state)
+            .field("workers", &workers)
+            .finish()
+    }
+}

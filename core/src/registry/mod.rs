@@ -1,0 +1,203 @@
+//! The registry protocol, written once on top of any store. docs/design.md explains it.
+
+mod claim;
+mod counters;
+mod decide;
+mod doctor;
+mod fence;
+mod lease;
+mod namespace;
+mod records;
+mod session;
+mod skew;
+mod status;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use claim::{Busy, Claim, Unanswered, host_name};
+pub(crate) use counters::{Block, BlockRequest};
+pub(crate) use doctor::LAYOUT_NOTICE;
+pub use fence::{Fence, FenceReport};
+pub(crate) use lease::{Grant, Lease, Renewal};
+pub use namespace::{Namespace, Reclaim};
+pub(crate) use session::Session;
+use session::worker_path;
+use skew::StoreClock;
+pub use status::{CounterStatus, Holder, RegistryStatus, WorkerState, WorkerStatus};
+
+use crate::fork::PerProcess;
+use crate::settings::Config;
+use crate::store::{Finding, Verdict};
+use crate::{Error, Result, Timestamp};
+
+const MIN_WINDOW_TICKS: u32 = 8;
+const DEFAULT_CLOCK_SKEW: Duration = Duration::from_secs(30);
+
+/// Creates and looks after one namespace. [`Settings::connect`](crate::Settings::connect) makes it.
+///
+/// Each call blocks on the store, can fail with the store's errors, and holds no connection afterwards.
+pub struct Registry {
+    config: Arc<Config>,
+    session: PerProcess<Session>,
+}
+
+impl Registry {
+    pub(crate) fn new(config: Arc<Config>) -> Self {
+        Self { config, session: PerProcess::new() }
+    }
+
+    /// The namespace's name.
+    pub fn name(&self) -> &str {
+        &self.config.name
+    }
+
+    /// Names the store, without any secret.
+    pub fn describe(&self) -> String {
+        self.session().map_or_else(|_| "the registry".to_owned(), |session| session.store.describe())
+    }
+
+    /// Reads the namespace. This never creates it.
+    ///
+    /// # Errors
+    /// `NamespaceNotFound`; `NamespaceMismatch` if a given setting disagrees with it.
+    pub fn namespace(&self) -> Result<Namespace> {
+        self.run(Session::namespace)
+    }
+
+    /// Creates the namespace from the settings, and says whether it is new. Doing it again is fine.
+    ///
+    /// # Errors
+    /// `NamespaceMismatch` if it exists with other settings; `InvalidConfig` or `TimeOutOfRange` if it could
+    /// not mint.
+    pub fn create_namespace(&self) -> Result<(Namespace, bool)> {
+        self.run(|session| {
+            let planned = session.planned_namespace(None)?;
+            session.store.prepare()?;
+            let (stored, is_new) = session.put_namespace(&planned)?;
+            session.check_same(&stored, &planned)?;
+            Ok((stored, is_new))
+        })
+    }
+
+    /// Creates a lost namespace again, behind a fence. The settings must be the original ones.
+    ///
+    /// # Errors
+    /// Those of [`create_namespace`](Self::create_namespace) and [`fence`](Self::fence).
+    pub fn create_fenced(&self, fence: &Fence) -> Result<(Namespace, FenceReport)> {
+        self.run(|session| session.create_fenced(fence))
+    }
+
+    /// Holds every worker until any grant that a restored store has forgotten is over, and advances the
+    /// counters. Run it after the old store has stopped, and before clients reach the new one.
+    ///
+    /// # Errors
+    /// `InvalidConfig`, with nothing written, if a counter has no advance, or there is no clock and no `until`.
+    pub fn fence(&self, fence: &Fence) -> Result<FenceReport> {
+        self.run(|session| session.fence(&session.namespace()?, fence))
+    }
+
+    /// Reports the workers and counters.
+    ///
+    /// # Errors
+    /// Those of [`namespace`](Self::namespace); `RegistryCorrupt`.
+    pub fn status(&self) -> Result<RegistryStatus> {
+        self.run(Session::status)
+    }
+
+    /// Clears a worker's holder and its pin, and says whether it had either. Its reservation stays, so this is
+    /// safe even if the holder is alive.
+    ///
+    /// # Errors
+    /// `InvalidConfig` for a worker that is out of range or retired.
+    pub fn release(&self, worker: u64) -> Result<bool> {
+        self.run(|session| {
+            let path = worker_path(in_range(&session.namespace()?, worker)?);
+            let written =
+                session.update(&path, session.read(&path)?, |record: Option<&records::WorkerRecord>| {
+                    if record.is_some_and(|record| record.retired) {
+                        return Err(Error::config(format!(
+                            "worker {worker} was retired for good, for a database shard."
+                        )));
+                    }
+                    Ok(record.and_then(decide::force_release))
+                })?;
+            Ok(written.is_some())
+        })
+    }
+
+    /// Takes a worker out of the registry for good, for another issuer, which may mint with it from the
+    /// returned time on. Doing it again is fine.
+    ///
+    /// # Errors
+    /// `InvalidConfig` for a worker that is out of range.
+    pub fn retire(&self, worker: u64) -> Result<Timestamp> {
+        self.run(|session| {
+            let namespace = session.namespace_for_use()?;
+            let path = worker_path(in_range(&namespace, worker)?);
+            let mut free_from = namespace.layout.start_of(namespace.first_tick());
+            session.update(&path, session.read(&path)?, |record| {
+                let retired = decide::retire(record, free_from);
+                free_from = retired.reserved_until;
+                Ok(Some(retired))
+            })?;
+            Ok(free_from)
+        })
+    }
+
+    /// Creates a counter from `start` to `end`, both included, and says whether it is new.
+    ///
+    /// # Errors
+    /// `InvalidConfig`; `NamespaceNotFound`; `NamespaceMismatch` if it exists with another range.
+    pub fn create_counter(&self, name: &str, start: u64, end: Option<u64>) -> Result<bool> {
+        self.run(|session| session.create_counter(name, start, end))
+    }
+
+    /// How many milliseconds this host's clock is ahead of the store's, if the store has one.
+    ///
+    /// # Errors
+    /// The store's.
+    pub fn clock_skew(&self) -> Result<Option<i64>> {
+        self.run(|session| Ok(session.store_clock()?.map(|clock| session.skew_ms(&clock))))
+    }
+
+    /// Checks reach, permissions, the clock, the workers, the layout's end and the store's own settings.
+    pub fn doctor(&self) -> Vec<Finding> {
+        let failed = |error: Error| vec![Finding::new("read", Verdict::Failed, error.to_string())];
+        self.run(|session| Ok(session.doctor())).unwrap_or_else(failed)
+    }
+
+    fn session(&self) -> Result<&Session> {
+        self.session.get_or_try_init(|is_fork| {
+            if is_fork {
+                self.config.location.check_after_fork()?;
+            }
+            Session::open(&self.config)
+        })
+    }
+
+    fn run<T>(&self, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
+        let session = self.session()?;
+        let result = work(session);
+        session.store.disconnect();
+        result
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registry")
+            .field("registry", &self.describe())
+            .field("namespace", &self.name())
+            .finish()
+    }
+}
+
+fn in_range(namespace: &Namespace, worker: u64) -> Result<u64> {
+    if namespace.workers.contains(&worker) {
+        return Ok(worker);
+    }
+    let (first, last) = (namespace.workers.start(), namespace.workers.end());
+    Err(Error::config(format!("there is no worker {worker}: the namespace has the workers {first}-{last}.")))
+}

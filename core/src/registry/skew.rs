@@ -1,0 +1,84 @@
+//! Readings of the wall clock, checked against the store's, so that one wild clock can't reserve years ahead.
+
+use std::time::Duration;
+
+use super::{DEFAULT_CLOCK_SKEW, Namespace, Session};
+use crate::time::roughly;
+use crate::{Error, ErrorKind, Result, Timestamp};
+
+/// A reading of the store's clock, carried forward on the monotonic clock.
+#[derive(Clone, Copy)]
+pub(crate) struct StoreClock {
+    time: Timestamp,
+    pub(super) resolution: Duration,
+    asked_at: Duration,
+    answered_at: Duration,
+}
+
+impl StoreClock {
+    /// The store's clock shows at least this.
+    pub(super) fn earliest(&self, monotonic: Duration) -> Timestamp {
+        self.time.plus(monotonic.saturating_sub(self.answered_at))
+    }
+
+    /// The store's clock shows at most this.
+    pub(super) fn latest(&self, monotonic: Duration) -> Timestamp {
+        self.time.plus(self.resolution + monotonic.saturating_sub(self.asked_at) + Duration::from_millis(1))
+    }
+}
+
+impl Session {
+    pub(crate) fn store_clock(&self) -> Result<Option<StoreClock>> {
+        let asked_at = self.config.clock.monotonic();
+        let reading = self.store.clock(&self.config.name)?;
+        let answered_at = self.config.clock.monotonic();
+        Ok(reading.map(|read| StoreClock {
+            time: read.time.into(),
+            resolution: read.resolution,
+            asked_at,
+            answered_at,
+        }))
+    }
+
+    /// How many milliseconds this host is ahead of the store, beyond what the reading leaves in doubt.
+    pub(super) fn skew_ms(&self, store: &StoreClock) -> i64 {
+        let (before, now, after) = self.bracketed_now();
+        now.unix_ms() - now.clamp(store.earliest(before), store.latest(after)).unix_ms()
+    }
+
+    pub(super) fn skew_limit(&self, namespace: &Namespace) -> Duration {
+        self.config.namespace.max_clock_skew.unwrap_or(DEFAULT_CLOCK_SKEW).min(namespace.max_clock_skew)
+    }
+
+    /// One reading of the wall clock that a reservation may be based on.
+    pub(super) fn checked_now(&self, namespace: &Namespace, store: Option<&StoreClock>) -> Result<Timestamp> {
+        let (before, now, after) = self.bracketed_now();
+        if let Some(store) = store {
+            let limit = self.skew_limit(namespace);
+            let (ahead, behind) = (now.since(store.latest(after)), store.earliest(before).since(now));
+            if ahead.max(behind) > limit {
+                let (gap, side) = if ahead > behind { (ahead, "ahead of") } else { (behind, "behind") };
+                let message = format!(
+                    "this host's clock is {} {side} that of {}, and `max_clock_skew` is {}. Mend the time sync.",
+                    roughly(gap),
+                    self.store.describe(),
+                    roughly(limit)
+                );
+                return Err(Error::new(ErrorKind::ClockSkew, message));
+            }
+            // The fence counts on this bound, so a slow reply gets no benefit of the doubt here.
+            if now.since(store.earliest(before)) > namespace.max_clock_skew + store.resolution {
+                let store = self.store.describe();
+                return Err(Error::unavailable(format!(
+                    "{store} answered too slowly to compare its clock with ours."
+                )));
+            }
+        }
+        namespace.layout.mintable_tick(now)?;
+        Ok(now)
+    }
+
+    fn bracketed_now(&self) -> (Duration, Timestamp, Duration) {
+        (self.config.clock.monotonic(), self.config.now(), self.config.clock.monotonic())
+    }
+}

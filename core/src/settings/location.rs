@@ -1,0 +1,114 @@
+//! Which store the `registry` setting names.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::fork::PerProcess;
+use crate::store::{DirectoryStore, MemoryStore, NetworkAddress, Store};
+use crate::{Error, Result};
+
+const FORMS: &str = "Give `local`, `memory`, a directory's path, or a URL such as etcd://host:2379, \
+                     postgres://host/database or zookeeper://host:2181.";
+
+pub(crate) enum Location {
+    /// `named` is false for the default, which nobody chose.
+    Directory {
+        path: PathBuf,
+        named: bool,
+    },
+    Memory,
+    Network(NetworkAddress),
+    Supplied(Arc<dyn Store>),
+}
+
+impl Location {
+    pub(super) fn unnamed() -> Result<Self> {
+        Ok(Self::Directory { path: state_directory()?, named: false })
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let path = match text.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => file_url_path(rest)?,
+            Some(_) => return NetworkAddress::parse(text).map(Self::Network),
+            None if text.eq_ignore_ascii_case("memory") => return Ok(Self::Memory),
+            None if text.eq_ignore_ascii_case("local") => state_directory()?,
+            None => plain_path(text)?,
+        };
+        // Absolute, so that a later change of working directory doesn't start a second ID space.
+        let path = std::path::absolute(path).map_err(|error| Error::config(format!("{error}. {FORMS}")))?;
+        Ok(Self::Directory { path, named: true })
+    }
+
+    pub(crate) fn open(&self, timeout: Duration) -> Result<Arc<dyn Store>> {
+        static MEMORY: PerProcess<MemoryStore> = PerProcess::new();
+        Ok(match self {
+            Self::Directory { path, .. } => Arc::new(DirectoryStore::new(path.clone(), timeout)),
+            Self::Memory => Arc::new(MEMORY.get_or_init(MemoryStore::new).clone()),
+            Self::Network(address) => address.open(timeout)?,
+            Self::Supplied(store) => Arc::clone(store),
+        })
+    }
+
+    /// Refuses a store of which a forked child would have only a copy.
+    pub(crate) fn check_after_fork(&self) -> Result<()> {
+        match self {
+            Self::Directory { .. } | Self::Network(_) => Ok(()),
+            Self::Memory | Self::Supplied(_) => Err(Error::config(
+                "this process is a fork, and a `memory` or custom store serves one process only, so its IDs \
+                 could repeat the parent's. Set `registry` to a directory or a URL.",
+            )),
+        }
+    }
+}
+
+fn file_url_path(rest: &str) -> Result<PathBuf> {
+    let encoded = rest.strip_prefix("localhost").unwrap_or(rest);
+    let decoded = percent_encoding::percent_decode_str(encoded).decode_utf8();
+    match decoded {
+        Ok(path) if path.starts_with('/') => {
+            let has_drive = cfg!(windows) && path.get(2..3) == Some(":");
+            Ok(path[usize::from(has_drive)..].into())
+        }
+        _ => Err(Error::config(
+            "a file URL has three slashes and a UTF-8 path, as in file:///var/lib/snowmint.",
+        )),
+    }
+}
+
+/// A mistyped URL must not become a directory, where each host would quietly mint the same IDs as the rest.
+fn plain_path(text: &str) -> Result<PathBuf> {
+    const SCHEMES: [&str; 6] = ["etcd", "etcds", "postgres", "postgresql", "zookeeper", "zookeepers"];
+    if let Some(below_home) = text.strip_prefix("~/") {
+        return Ok(home()?.join(below_home));
+    }
+    let first_part = text.split(['/', '\\']).next().unwrap_or_default();
+    let is_suspect = first_part.contains([':', '=', '@', '$', '"', '\''])
+        || SCHEMES.iter().any(|scheme| scheme.eq_ignore_ascii_case(first_part));
+    if text.is_empty() || text.contains('\0') {
+        return Err(Error::config(format!("it is empty, or holds a NUL. {FORMS}")));
+    }
+    if is_suspect && !Path::new(text).is_absolute() {
+        // The text is left out, since it may hold a password.
+        return Err(Error::config(format!(
+            "it looks like a mistyped URL. {FORMS} Start such a path with `./`."
+        )));
+    }
+    Ok(text.into())
+}
+
+fn state_directory() -> Result<PathBuf> {
+    let variable = if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_STATE_HOME" };
+    let base = match std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute()) {
+        Some(path) => path,
+        None if cfg!(target_vendor = "apple") => home()?.join("Library/Application Support"),
+        None => home()?.join(".local/state"),
+    };
+    Ok(base.join("snowmint"))
+}
+
+fn home() -> Result<PathBuf> {
+    std::env::home_dir().filter(|home| home.is_absolute()).ok_or_else(|| {
+        Error::config("this user has no home directory. Set `registry` to a directory's full path, or a URL.")
+    })
+}

@@ -1,0 +1,222 @@
+//! Settings: given in code or in the environment, then parsed and checked once.
+
+mod config;
+mod fleet;
+mod location;
+mod value;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use config::{Config, NamespaceSettings, OnClockBack, WorkerChoice, check_name};
+pub(crate) use location::Location;
+pub use value::SettingValue;
+
+use crate::error::quoted;
+use crate::store::Store;
+use crate::{Clock, Counter, Error, Generator, Layout, Registry, Result};
+
+/// What opens a [`Generator`], a [`Counter`] or a [`Registry`].
+///
+/// A setting that isn't given comes from its `SNOWMINT_UPPER_CASE` variable, or else has its default. Values
+/// are checked when the settings are used.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Settings {
+    given: BTreeMap<&'static str, SettingValue>,
+    clock: Option<Arc<dyn Clock>>,
+    store: Option<Arc<dyn Store>>,
+    one_off: bool,
+}
+
+macro_rules! settings {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        impl Settings {
+            /// The name of every setting.
+            pub const NAMES: &[&str] = &[$(stringify!($name),)*];
+
+            $(
+                $(#[$doc])*
+                pub fn $name(mut self, value: impl Into<SettingValue>) -> Self {
+                    self.given.insert(stringify!($name), value.into());
+                    self
+                }
+            )*
+        }
+    };
+}
+
+settings! {
+    /// Where workers are recorded: `local` (the default), a directory, `memory`, or a store's URL.
+    registry,
+    /// The name within which IDs are unique. Default: `default`.
+    namespace,
+    /// Pins the generator to a worker: a number, or `ordinal` for a StatefulSet's. Default: any free one.
+    worker,
+    /// How many workers to hold at once, to go past one worker's rate. Default: 1.
+    lanes,
+    /// The longest wait for a clock that went back. Default: 100ms.
+    max_wait,
+    /// `wait` (the default) for a clock that went back, or `logical` to go on from the last tick.
+    on_clock_back,
+    /// How late timestamps may get while the registry is down. Default: 6h.
+    max_lag,
+    /// How long opening waits for a busy worker. Default: 20s.
+    open_timeout,
+    /// The deadline of one store operation. Default: 2s.
+    registry_timeout,
+    /// How far this host's clock may be from the store's. Default: 30s, or the namespace's if that is less.
+    max_clock_skew,
+    /// Carries the sequence's low bits across ticks, so that `id % n` is even at low rates. Default: off.
+    spread,
+    /// The namespace's `time/worker/sequence` bits, or a preset. Default: `41/10/12`.
+    layout,
+    /// The namespace's epoch, as a time or in Unix milliseconds. Default: 2026-01-01, or the preset's.
+    epoch,
+    /// The namespace's tick. Default: 1ms, or the preset's.
+    tick,
+    /// The workers that the namespace's store hands out, such as `512-1023`. Default: all.
+    worker_range,
+    /// The store's equal share of the workers, such as `1/3`, in place of `worker_range`.
+    region,
+    /// The furthest that the namespace's generators reserve ahead. Default: 10m.
+    max_window,
+    /// `auto` (the default) reuses expired workers; `manual` keeps them until they are released.
+    reclaim,
+    /// The namespace mints only IDs greater than this one.
+    above,
+}
+
+impl Settings {
+    /// Nothing given yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives a setting by its `snake_case` name.
+    ///
+    /// # Errors
+    /// `InvalidConfig` for an unknown name.
+    pub fn set(&mut self, name: &str, value: impl Into<SettingValue>) -> Result<()> {
+        let known = Self::NAMES.iter().find(|known| **known == name).ok_or_else(|| {
+            Error::config(format!("{} is not a setting. They are: {}.", quoted(name), Self::NAMES.join(", ")))
+        })?;
+        self.given.insert(known, value.into());
+        Ok(())
+    }
+
+    /// Reads time from `clock`, for tests.
+    pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
+        self.clock = Some(Arc::new(clock));
+        self
+    }
+
+    /// Keeps records in `store`, in place of `registry`. It can't be used in a forked child.
+    pub fn store(mut self, store: impl Store + 'static) -> Self {
+        self.store = Some(Arc::new(store));
+        self
+    }
+
+    /// Marks a command that a person runs, which only warns of the default registry inside a fleet.
+    pub fn one_off(mut self) -> Self {
+        self.one_off = true;
+        self
+    }
+
+    /// The layout that `layout`, `epoch` and `tick` describe. No registry is read.
+    ///
+    /// # Errors
+    /// `InvalidConfig` if one of the three is invalid.
+    pub fn to_layout(&self) -> Result<Layout> {
+        config::LayoutSettings::read(self)?.over(Layout::default())
+    }
+
+    /// Checks every value, without any I/O.
+    ///
+    /// # Errors
+    /// `InvalidConfig`, naming the setting and what it allows.
+    pub fn check(&self) -> Result<()> {
+        Config::read(self).map(drop)
+    }
+
+    /// Opens a generator, waiting until it holds its workers.
+    ///
+    /// # Errors
+    /// `InvalidConfig`, the namespace's errors, the store's, `NoFreeWorker`, `WorkerInUse` and the clock's.
+    pub fn open(&self) -> Result<Generator> {
+        let generator = self.open_lazily()?;
+        generator.namespace()?;
+        Ok(generator)
+    }
+
+    /// A generator that opens on first use. This starts no thread and does no I/O.
+    ///
+    /// # Errors
+    /// `InvalidConfig`.
+    pub fn open_lazily(&self) -> Result<Generator> {
+        Ok(Generator::new(self.guarded()?))
+    }
+
+    /// Opens the counter `name`, after checking that it exists.
+    ///
+    /// # Errors
+    /// `InvalidConfig`, `CounterNotFound`, the namespace's errors and the store's.
+    pub fn open_counter(&self, name: &str) -> Result<Counter> {
+        let counter = self.open_counter_lazily(name)?;
+        crate::wait::block_on(|wait| counter.poll_open(wait))?;
+        Ok(counter)
+    }
+
+    /// A counter that opens on first use. This starts no thread and does no I/O.
+    ///
+    /// # Errors
+    /// `InvalidConfig`.
+    pub fn open_counter_lazily(&self, name: &str) -> Result<Counter> {
+        Counter::new(self.guarded()?, name)
+    }
+
+    /// The registry, for creating and looking after a namespace. It connects on first use.
+    ///
+    /// # Errors
+    /// `InvalidConfig`.
+    pub fn connect(&self) -> Result<Registry> {
+        Ok(Registry::new(self.guarded()?))
+    }
+
+    fn guarded(&self) -> Result<Arc<Config>> {
+        let config = Config::read(self)?;
+        fleet::guard(&config.location, self.one_off)?;
+        Ok(Arc::new(config))
+    }
+
+    /// Parses a setting, if it is given here or in the environment.
+    fn read<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
+        let (source, value) = match self.given.get(name) {
+            Some(value) => (format!("`{name}`"), value.text.clone()),
+            None => {
+                let variable = format!("SNOWMINT_{}", name.to_ascii_uppercase());
+                match std::env::var_os(&variable) {
+                    Some(value) if !value.to_string_lossy().trim().is_empty() => {
+                        (format!("`{name}` (from {variable})"), value)
+                    }
+                    _ => return Ok(None),
+                }
+            }
+        };
+        let text = value.to_str().ok_or_else(|| Error::config("it is not valid UTF-8."));
+        let parsed = text.and_then(|text| parse(text.trim()));
+        parsed.map(Some).map_err(|error| Error::config(format!("{source} is invalid: {}", error.message())))
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Settings");
+        for (name, value) in &self.given {
+            // A URL may hold a password.
+            fields.field(name, if *name == "registry" { &"..." } else { &value.text });
+        }
+        fields.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,45 @@
+//! The types that a setting can be given as.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::{Id, Layout, Reclaim, Timestamp};
+
+/// A setting's value: text, an integer, a `bool`, a `Duration`, a path, a time, an [`Id`] or a [`Layout`].
+#[derive(Clone)]
+pub struct SettingValue {
+    pub(super) text: OsString,
+    pub(super) layout: Option<Layout>,
+}
+
+impl SettingValue {
+    fn new(text: impl Into<OsString>) -> Self {
+        Self { text: text.into(), layout: None }
+    }
+}
+
+macro_rules! from {
+    ($value:ident => $text:expr; $($type:ty),*) => {$(
+        impl From<$type> for SettingValue {
+            fn from($value: $type) -> Self {
+                Self::new($text)
+            }
+        }
+    )*};
+}
+
+from!(text => text; &str, String, &String, &Path, PathBuf, &PathBuf);
+from!(value => value.to_string(); bool, u16, i32, u32, i64, u64, usize, Id, Timestamp);
+from!(time => Timestamp::from(time).to_string(); SystemTime);
+from!(reclaim => reclaim.name(); Reclaim);
+from!(duration => match duration.subsec_nanos() {
+    0 => format!("{}s", duration.as_secs()),
+    nanos => format!("{}.{nanos:09}s", duration.as_secs()),
+}; Duration);
+
+impl From<Layout> for SettingValue {
+    fn from(layout: Layout) -> Self {
+        Self { text: layout.to_string().into(), layout: Some(layout) }
+    }
+}

@@ -1,0 +1,111 @@
+//! Waiting without blocking. Every wait in the crate is a poll and a sleep, so that each language can sleep in
+//! its own way.
+
+use std::time::Duration;
+
+use crate::{Clock, Result};
+
+/// The outcome of a call that never blocks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Polled<T> {
+    /// The result.
+    Ready(T),
+    /// Sleep this long, then poll again with the same [`Wait`].
+    RetryAfter(Duration),
+}
+
+impl<T> Polled<T> {
+    pub(crate) fn ready(self) -> Option<T> {
+        match self {
+            Self::Ready(value) => Some(value),
+            Self::RetryAfter(_) => None,
+        }
+    }
+}
+
+/// How long one call has waited so far, which is what bounds it. Make one for each call, and pass it to each
+/// of that call's polls.
+#[derive(Debug, Default)]
+pub struct Wait {
+    spent: [Duration; 4],
+    paused: Option<Pause>,
+    #[cfg(feature = "pool")]
+    started: Option<std::time::Instant>,
+    /// The attempt to open whose outcome this call awaits.
+    pub(crate) attempt: Option<u64>,
+    /// The tick that this call first found full.
+    pub(crate) found_full: Option<i64>,
+    /// Whether other callers emptied a later tick too, before this one woke.
+    pub(crate) starved: bool,
+}
+
+#[derive(Debug)]
+struct Pause {
+    reason: Reason,
+    began: Duration,
+    length: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Opening,
+    Registry,
+    ClockBehind,
+    SequenceFull,
+}
+
+/// A sleep that overruns by more than this was a freeze, which must not use up the call's chance to renew.
+const OVERRUN: Duration = Duration::from_millis(100);
+
+impl Wait {
+    /// When the call first asked.
+    #[cfg(feature = "pool")]
+    pub(crate) fn started(&mut self) -> std::time::Instant {
+        *self.started.get_or_insert_with(std::time::Instant::now)
+    }
+
+    /// Counts the last pause. `now` is on the monotonic clock.
+    pub(crate) fn resume(&mut self, now: Duration) {
+        if let Some(pause) = self.paused.take() {
+            self.spent[pause.reason as usize] += now.saturating_sub(pause.began).min(pause.length + OVERRUN);
+        }
+    }
+
+    pub(crate) fn spent(&self, reason: Reason) -> Duration {
+        self.spent[reason as usize]
+    }
+
+    pub(crate) fn pause<T>(&mut self, now: Duration, reason: Reason, length: Duration) -> Polled<T> {
+        self.paused = Some(Pause { reason, began: now, length });
+        Polled::RetryAfter(length)
+    }
+
+    /// Pauses for another thread's work, looking less often as it drags on.
+    pub(crate) fn back_off<T>(&mut self, now: Duration, reason: Reason) -> Polled<T> {
+        let length = (self.spent(reason) / 4).clamp(Duration::from_micros(200), Duration::from_millis(20));
+        self.pause(now, reason, length)
+    }
+}
+
+/// Polls until ready, sleeping in between.
+pub(crate) fn block_on<T>(poll: impl FnMut(&mut Wait) -> Result<Polled<T>>) -> Result<T> {
+    block_on_clock(&crate::clock::SystemClock, poll)
+}
+
+/// Like [`block_on`], but a wait for the wall time goes through `clock`.
+pub(crate) fn block_on_clock<T>(
+    clock: &dyn Clock,
+    mut poll: impl FnMut(&mut Wait) -> Result<Polled<T>>,
+) -> Result<T> {
+    let mut wait = Wait::default();
+    loop {
+        match (poll(&mut wait)?, wait.paused.as_ref().map(|pause| pause.reason)) {
+            (Polled::Ready(value), _) => return Ok(value),
+            (Polled::RetryAfter(length), Some(Reason::ClockBehind | Reason::SequenceFull)) => {
+                clock.sleep(length)
+            }
+            (Polled::RetryAfter(length), _) => std::thread::sleep(length),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The hot path: one atomic word that holds the next number itself.
+//!
+//! For a generator the number is a whole ID, so tick, worker and sequence change together or not at all. A
+//! taker adds to the word, and keeps what it got if that is at most `last`. Whatever is added past `last` is
+//! thrown away. Everything else happens under the owner's lock, which guards the [`Ledger`].
+//!
+//! A taker reads `last` before it adds, so it may pair an old `last` with a newer word. That is safe because
+//! each run that is opened either ends where the one before did, or starts after that end.
+
+// From the parent module, so that the model checker can put its own in.
+use super::atomic::{AtomicU64, Ordering};
+
+/// Above every number, and too far below the top for takers' additions to wrap.
+const SEALED: u64 = 1 << 63;
+
+/// Keeps the word that all threads write off the cache line of those that they only read.
+#[repr(align(128))]
+struct OwnLine(AtomicU64);
+
+pub(crate) struct Word {
+    next: OwnLine,
+    last: AtomicU64,
+    step: AtomicU64,
+    /// The sum of the additions that gave no number.
+    missed: AtomicU64,
+}
+
+/// What the word's owner knows of it. Holding this mutably is the right to seal and open the word.
+pub(crate) struct Ledger {
+    stored: u64,
+    /// How many numbers the open run began with.
+    run: u64,
+    /// The sum of takers' additions before `stored` was stored.
+    added: u64,
+    taken: u64,
+}
+
+impl Word {
+    pub(crate) fn new() -> (Self, Ledger) {
+        let zero = || AtomicU64::new(0);
+        let word = Self { next: OwnLine(AtomicU64::new(SEALED)), last: zero(), step: zero(), missed: zero() };
+        (word, Ledger { stored: SEALED, run: 0, added: 0, taken: 0 })
+    }
+
+    /// The next number of the open run, if it has one.
+    #[inline]
+    pub(crate) fn take(&self) -> Option<u64> {
+        let last = self.last.load(Ordering::Acquire);
+        let step = self.step.load(Ordering::Relaxed);
+        let number = self.next.0.fetch_add(step, Ordering::Relaxed);
+        // With a step of 0, nothing had been opened when `last` was read.
+        if number <= last && step != 0 {
+            return Some(number);
+        }
+        self.missed.fetch_add(step, Ordering::Relaxed);
+        None
+    }
+
+    /// Stops all takers, and returns how many numbers of the open run are gone.
+    pub(crate) fn seal(&self, ledger: &mut Ledger) -> u64 {
+        let run = std::mem::take(&mut ledger.run);
+        if run == 0 {
+            return 0;
+        }
+        (self.store(ledger, SEALED) >> self.step.load(Ordering::Relaxed).trailing_zeros()).min(run)
+    }
+
+    /// Lets takers have `count` numbers from `first` on, `step` apart. The word must be sealed, and `step` a
+    /// power of two that never changes.
+    pub(crate) fn open(&self, ledger: &mut Ledger, first: u64, count: u64, step: u64) {
+        if count == 0 {
+            return;
+        }
+        let (last, last_before) = (first + (count - 1) * step, self.last.load(Ordering::Relaxed));
+        assert!(
+            ledger.run == 0
+                && last < SEALED
+                && (first > last_before || last == last_before || last_before == 0)
+        );
+        ledger.run = count;
+        self.step.store(step, Ordering::Relaxed);
+        self.store(ledger, first);
+        self.last.store(last, Ordering::Release);
+    }
+
+    /// How many numbers takers have got. It may count a miss that is under way.
+    pub(crate) fn taken(&self, ledger: &mut Ledger) -> u64 {
+        let added = ledger.added.wrapping_add(self.next.0.load(Ordering::Relaxed) - ledger.stored);
+        let kept = added.wrapping_sub(self.missed.load(Ordering::Relaxed)) as i64;
+        let step = self.step.load(Ordering::Relaxed).max(1);
+        ledger.taken = ledger.taken.max(kept.max(0) as u64 / step);
+        ledger.taken
+    }
+
+    /// Replaces the word, and returns how much takers had added to it.
+    fn store(&self, ledger: &mut Ledger, value: u64) -> u64 {
+        let added = self.next.0.swap(value, Ordering::Relaxed) - std::mem::replace(&mut ledger.stored, value);
+        ledger.added = ledger.added.wrapping_add(added);
+        added
+    }
+}
