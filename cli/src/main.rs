@@ -1,1 +1,90 @@
-fn main() {}
+//! The `snowmint` command: reads the arguments, and hands over to one subcommand.
+
+mod commands;
+mod failure;
+mod layout_source;
+mod options;
+mod output;
+mod serve;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use commands::{bounds, completions, decode, doctor, fence, init, next, plan, release, sql, status};
+use failure::Outcome;
+
+const ABOUT_SETTINGS: &str = "\
+Examples:
+  snowmint next 5                                        Mint five IDs, with no set-up
+  snowmint decode 175928847299117063 --layout discord    Read an ID
+  snowmint init --registry etcd://127.0.0.1:2379         Set up a fleet
+
+Every setting can also come from the environment: --max-wait is SNOWMINT_MAX_WAIT. An argument wins.
+The exit status is 0 for success, 1 for an error and 2 for wrong usage.";
+
+/// Unique, roughly time-ordered 64-bit IDs
+#[derive(Parser)]
+#[command(name = "snowmint", bin_name = "snowmint", version, after_help = ABOUT_SETTINGS, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Mint IDs, one a line
+    Next(next::Args),
+    /// Show the time, worker and sequence in IDs
+    Decode(decode::Args),
+    /// Show the smallest and largest ID of a time range
+    Bounds(bounds::Args),
+    /// Show a layout's end date, workers and rate, or find the layouts that fit a need
+    Plan(plan::Args),
+    /// Create a namespace or a counter
+    Init(init::Args),
+    /// Show a namespace, who holds its workers, and its counters
+    Status(status::Args),
+    /// Clear a worker's holder and its pin
+    Release(release::Args),
+    /// Make a restored registry safe, before clients reach it
+    Fence(fence::Args),
+    /// Check a registry for whatever endangers IDs or stops minting
+    Doctor(doctor::Args),
+    /// Serve IDs over HTTP
+    Serve(serve::Args),
+    /// Print PostgreSQL functions for a layout
+    Sql(sql::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => run(cli.command),
+        Err(refusal) => failure::explain_usage(&refusal),
+    };
+    outcome.unwrap_or_else(|failure| failure.report())
+}
+
+fn run(command: Command) -> Outcome {
+    // The service has a log of its own.
+    if !matches!(command, Command::Serve(_)) {
+        snowmint::on_event(output::event);
+    }
+    Ok(match command {
+        Command::Next(args) => next::run(args)?,
+        Command::Decode(args) => decode::run(args)?,
+        Command::Bounds(args) => bounds::run(args)?,
+        Command::Plan(args) => plan::run(args)?,
+        Command::Init(args) => init::run(args)?,
+        Command::Status(args) => status::run(args)?,
+        Command::Release(args) => release::run(args)?,
+        Command::Fence(args) => fence::run(args)?,
+        Command::Doctor(args) => doctor::run(args)?,
+        Command::Serve(args) => serve::run(args)?,
+        Command::Sql(args) => sql::run(args)?,
+        Command::Completions(args) => completions::run(args)?,
+    })
+}

@@ -1,0 +1,99 @@
+//! `snowmint fence`: covers the grants that a restored registry has forgotten.
+
+use std::process::ExitCode;
+
+use snowmint::{Error, ErrorKind, Fence, FenceReport};
+
+use super::status::counter_table;
+use crate::failure::Outcome;
+use crate::options::RegistryOptions;
+use crate::output::{Format, grouped};
+
+const EXAMPLES: &str = "\
+Run it after the old store has stopped, and before clients reach the restored one. No generator can start
+until the fence has passed, which takes 10.5 minutes by default. Running ones go on.
+
+Examples:
+  snowmint fence --registry etcd://127.0.0.1:2379
+  snowmint fence --registry postgres://db/app --advance orders=1000000
+  snowmint fence --registry /var/lib/snowmint --until 2027-03-01T12:15:00Z";
+
+pub const UNTIL_HELP: &str = "The fence's end, which a directory needs: the latest time that any client's clock has shown, plus the max window";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[arg(long, value_name = "TIME", help = UNTIL_HELP)]
+    until: Option<String>,
+    /// Move a counter on by more than it can have handed out since the backup. Every counter needs one
+    #[arg(long, value_name = "NAME=N", value_parser = parse_advance)]
+    advance: Vec<(String, u64)>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    registry: RegistryOptions,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let mut fence = ending_at(args.until.as_deref())?;
+    for (position, (name, by)) in args.advance.iter().enumerate() {
+        if args.advance[..position].iter().any(|(earlier, _)| earlier == name) {
+            let message = format!("--advance names the counter {name:?} twice; give it one advance");
+            return Err(Error::new(ErrorKind::InvalidConfig, message).into());
+        }
+        fence = fence.advance(name, *by);
+    }
+    let report = args.registry.settings()?.connect()?.fence(&fence)?;
+    args.format.print(&report, || text(&report))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A fence that ends at the given time, or else by the store's clock.
+pub fn ending_at(until: Option<&str>) -> snowmint::Result<Fence> {
+    Ok(match until {
+        Some(time) => Fence::default().until(time.parse()?),
+        None => Fence::default(),
+    })
+}
+
+pub fn text(report: &FenceReport) -> String {
+    let summary = format!(
+        "Fenced {} workers until {}. No generator can start before then.\n",
+        grouped(report.workers),
+        report.until
+    );
+    if report.counters.is_empty() {
+        summary
+    } else {
+        format!("{summary}\n{}", counter_table(&report.counters))
+    }
+}
+
+fn parse_advance(text: &str) -> Result<(String, u64), &'static str> {
+    text.split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .and_then(|(name, by)| Some((name.to_owned(), by.parse().ok()?)))
+        .ok_or("expected a counter's name and a whole number, such as orders=1000000")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::commands::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn an_advance_round_trips(name in "[a-z0-9_.-]{1,20}", by: u64) {
+            prop_assert_eq!(parse_advance(&format!("{name}={by}")), Ok((name, by)));
+        }
+
+        #[test]
+        fn anything_else_is_refused(text in "[^=]*|=[0-9]*|a=(-[0-9]+|[0-9]+[.,e=][0-9]+|[1-9][0-9]{20}|)") {
+            prop_assert!(parse_advance(&text).is_err());
+        }
+    }
+}

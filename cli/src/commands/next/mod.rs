@@ -1,0 +1,122 @@
+//! `snowmint next`: streams IDs of any kind.
+
+mod lines;
+mod signals;
+
+use std::fmt::Display;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use snowmint::{Polled, Settings, Wait, uid};
+
+use crate::failure::{Failure, Outcome};
+use crate::options::AllOptions;
+use lines::Lines;
+
+const EXAMPLES: &str = "\
+Examples:
+  snowmint next
+  snowmint next 1000000 --lanes 4 > ids.txt
+  snowmint next 3 --kind uuid7
+  snowmint next --counter orders";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// How many
+    #[arg(default_value_t = 1, allow_negative_numbers = true)]
+    count: u64,
+    /// What to make. Only `snowmint` needs a registry
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Kind::Snowmint)]
+    kind: Kind,
+    /// Take numbers from this counter instead
+    #[arg(long, value_name = "NAME", conflicts_with = "kind")]
+    counter: Option<String>,
+    #[command(flatten)]
+    options: AllOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Snowmint,
+    Ulid,
+    Ksuid,
+    #[value(alias = "uuidv7")]
+    Uuid7,
+    #[value(alias = "uuidv4")]
+    Uuid4,
+    Token,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let settings = args.options.settings()?.one_off();
+    settings.check()?;
+    let count = args.count;
+    match (&args.counter, args.kind) {
+        (Some(name), _) => from_counter(&settings, name, count),
+        (None, Kind::Snowmint) => from_generator(&settings, count),
+        (None, Kind::Ulid) => without_registry(uid::ulid, count),
+        (None, Kind::Ksuid) => without_registry(uid::ksuid, count),
+        (None, Kind::Uuid7) => without_registry(uid::uuid7, count),
+        (None, Kind::Uuid4) => without_registry(uid::uuid4, count),
+        (None, Kind::Token) => without_registry(uid::token, count),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn from_generator(settings: &Settings, count: u64) -> Result<(), Failure> {
+    // Lazily, so that a signal during the wait for a worker finds something to close.
+    let generator = Arc::new(settings.open_lazily()?);
+    let minting = Arc::clone(&generator);
+    signals::run_then_close(
+        move |lines| print_runs(lines, count, |wait, max| minting.poll(wait, max)),
+        // The core warns of a failed release, and the reservation then runs out by itself.
+        || drop(generator.close()),
+    )
+}
+
+fn from_counter(settings: &Settings, name: &str, count: u64) -> Result<(), Failure> {
+    let counter = Arc::new(settings.open_counter_lazily(name)?);
+    let counting = Arc::clone(&counter);
+    signals::run_then_close(
+        move |lines| print_runs(lines, count, |wait, max| counting.poll(wait, max)),
+        || counter.close(),
+    )
+}
+
+fn without_registry<T: Display + 'static>(make: fn() -> T, count: u64) -> Result<(), Failure> {
+    signals::run_then_close(
+        move |lines| (0..count).try_for_each(|_| lines.push(make().to_string().as_bytes())),
+        || {},
+    )
+}
+
+/// Prints `count` numbers, which `poll` hands out in runs.
+fn print_runs<Run: Iterator<Item: Into<u64>>>(
+    lines: &mut Lines,
+    count: u64,
+    poll: impl Fn(&mut Wait, usize) -> snowmint::Result<Polled<Run>>,
+) -> Result<(), Failure> {
+    let mut digits = itoa::Buffer::new();
+    let mut left = count;
+    let mut wait = Wait::default();
+    while left > 0 {
+        match poll(&mut wait, left.min(snowmint::Generator::MAX_BATCH as u64) as usize)? {
+            Polled::Ready(run) => {
+                for number in run {
+                    lines.push(digits.format::<u64>(number.into()).as_bytes())?;
+                    left -= 1;
+                }
+            }
+            Polled::RetryAfter(delay) if lines.is_empty() => {
+                std::thread::sleep(delay);
+                continue;
+            }
+            // The reader gets what there is before a wait.
+            Polled::RetryAfter(_) => lines.flush()?,
+        }
+        // A slow reader must not use up the time allowed for the registry.
+        wait = Wait::default();
+    }
+    Ok(())
+}
