@@ -1,0 +1,99 @@
+//! A pool's settings.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Pool;
+use super::file::PoolFile;
+use super::service::Address;
+use crate::{Error, Result};
+
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// The settings of a [`Pool`]. All are optional, and [`open`](Self::open) checks them.
+#[derive(Clone)]
+#[must_use]
+pub struct PoolBuilder {
+    services: Vec<String>,
+    path: Option<PathBuf>,
+    token: Option<String>,
+    size: u64,
+    timeout: Duration,
+}
+
+/// Settings that have been checked.
+pub(super) struct Config {
+    pub(super) address: Option<Address>,
+    pub(super) file: Option<PoolFile>,
+    pub(super) size: u64,
+    pub(super) timeout: Duration,
+}
+
+impl Default for PoolBuilder {
+    fn default() -> Self {
+        Self { services: Vec::new(), path: None, token: None, size: 10_000, timeout: Duration::from_secs(2) }
+    }
+}
+
+impl PoolBuilder {
+    /// Adds the URL of a `snowmint serve`, or several with commas between them. They are tried in turn.
+    pub fn service(mut self, url: impl Into<String>) -> Self {
+        self.services.push(url.into());
+        self
+    }
+
+    /// Keeps the IDs in this file, which processes can share. Without one they are in memory.
+    pub fn path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.path = Some(path.into());
+        self
+    }
+
+    /// The bearer token for the service.
+    pub fn token(mut self, token: impl Into<String>) -> Self {
+        self.token = Some(token.into());
+        self
+    }
+
+    /// How many IDs a refill brings the pool to: 10,000 by default. A refill starts at half of it.
+    pub fn size(mut self, size: u64) -> Self {
+        self.size = size;
+        self
+    }
+
+    /// How long a call waits for the service or for the file's lock: 2 s by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Opens the pool, creating its file and folder if need be. It doesn't wait for the service.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidConfig` for a bad setting, `RegistryUnavailable` if the file can't be read or written, and
+    /// `RegistryCorrupt` if it is of a newer format.
+    pub fn open(self) -> Result<Pool> {
+        let Self { size, timeout, .. } = self;
+        if !(1..=Pool::MAX_IDS).contains(&size) {
+            return Err(Error::config(format!("`size` is {size}, and must be from 1 to {}.", Pool::MAX_IDS)));
+        }
+        if !(Duration::from_millis(1)..=LONGEST_TIMEOUT).contains(&timeout) {
+            return Err(Error::config(format!("`timeout` is {timeout:?}, and must be from 1ms to 1h.")));
+        }
+        let address = Address::new(&self.services, self.token.as_deref())?;
+        let file = self.path.as_deref().map(PoolFile::at).transpose()?;
+        Pool::open(Config { address, file, size, timeout })
+    }
+}
+
+impl fmt::Debug for PoolBuilder {
+    /// Leaves out the token, and the URLs, which have not been checked for passwords yet.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PoolBuilder")
+            .field("path", &self.path)
+            .field("size", &self.size)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
+    }
+}
