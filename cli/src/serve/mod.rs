@@ -1,8 +1,155 @@
-//! `snowmint serve`.
+//! `snowmint serve`: IDs over HTTP, for clients that can't embed the library.
+//!
+//! A request passes through `connections`, then `gate`, then one of `routes`. No task ever blocks:
+//! waits are sleeps over the core's `poll`, and calls to the store run on blocking threads.
 
-#[derive(clap::Args)]
-pub struct Args {}
+mod access;
+mod args;
+mod connections;
+mod counters;
+mod gate;
+mod minter;
+mod problem;
+mod rate_limit;
+mod routes;
+mod signals;
+mod survey;
+mod tokens;
+mod traffic;
+mod write_deadline;
 
-pub fn run(_: Args) -> snowmint::Result<std::process::ExitCode> {
-    Err(snowmint::Error::new(snowmint::ErrorKind::InvalidConfig, "this build has no `serve` command."))
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use snowmint::{Error, ErrorKind, Generator, Namespace, Result};
+use tokio::net::TcpListener;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub use args::Args;
+use args::Config;
+use counters::Counters;
+use gate::Gate;
+use minter::Minter;
+use rate_limit::RateLimit;
+use signals::Stop;
+use survey::Survey;
+use traffic::Traffic;
+
+/// Longer than a request may wait for IDs, and shorter than Kubernetes' default grace period.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+/// The default rate limit is never lower, so that one client can fill a pool each second.
+const LEAST_RATE_LIMIT: u64 = 100_000;
+
+/// What the routes share.
+struct Service {
+    generator: Arc<Generator>,
+    namespace: Namespace,
+    minter: Minter,
+    counters: Counters,
+    rate_limit: RateLimit,
+    survey: Survey,
+    traffic: Arc<Traffic>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let config = args.into_config()?;
+    start_logging(&config);
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| cannot("start threads", error))?;
+    let (stop, listener) = {
+        let _context = runtime.enter();
+        (Stop::catch().map_err(|error| cannot("catch signals", error))?, listen(&config)?)
+    };
+    let generator = Arc::new(config.settings.open_lazily()?);
+    let served = runtime.block_on(serve(config, listener, Arc::clone(&generator), stop));
+    // A call to a store that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    let is_released = generator.close().is_ok();
+    served?;
+    tracing::info!(workers_released = is_released, "stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(
+    config: Config,
+    listener: TcpListener,
+    generator: Arc<Generator>,
+    mut stop: Stop,
+) -> Result<()> {
+    tokio::select! {
+        opened = minter::settle(|wait| generator.poll_open(wait)) => opened?,
+        () = stop.requested() => return Ok(()),
+    }
+    let service = Service::new(&config, generator)?;
+    if let Some(tokens) = &config.access.tokens {
+        tokio::spawn(Arc::clone(tokens).follow_file());
+    }
+    let traffic = Arc::clone(&service.traffic);
+    let gate = Gate::new(routes::router(service), config.access, traffic, config.limits.client_timeout);
+    let open = connections::serve(listener, gate, config.limits, stop.requested()).await;
+
+    tracing::info!(connections = open.count(), "draining");
+    tokio::select! {
+        () = open.shutdown() => {}
+        () = tokio::time::sleep(DRAIN_TIMEOUT) => tracing::warn!("gave up on the connections that are left"),
+        () = stop.requested() => tracing::warn!("asked again: stopping at once"),
+    }
+    Ok(())
+}
+
+impl Service {
+    fn new(config: &Config, generator: Arc<Generator>) -> Result<Self> {
+        let namespace = generator.namespace()?.clone();
+        let workers = generator.status().workers;
+        let minter = Minter::new(Arc::clone(&generator), namespace.layout, workers.len());
+        let rate_limit = config.rate_limit.unwrap_or((minter.ids_per_second() / 2).max(LEAST_RATE_LIMIT));
+        let registry = config.settings.connect()?;
+        tracing::info!(
+            registry = registry.describe(),
+            namespace = namespace.name,
+            layout = %namespace.layout,
+            ?workers,
+            rate_limit,
+            "ready"
+        );
+        Ok(Self {
+            generator,
+            namespace,
+            minter,
+            counters: Counters::new(config.settings.clone(), config.max_counters),
+            rate_limit: RateLimit::new(rate_limit),
+            survey: Survey::start(registry),
+            traffic: Arc::default(),
+        })
+    }
+}
+
+/// Comes before the claim, so that a port in use costs no worker.
+fn listen(config: &Config) -> Result<TcpListener> {
+    let failed = |error| cannot(&format!("listen on {} (see --listen)", config.listen), error);
+    let listener = connections::listen(config.listen).map_err(failed)?;
+    let address = listener.local_addr().map_err(failed)?;
+    match &config.access.tokens {
+        Some(tokens) => {
+            tracing::info!(%address, "listening on http://{address} with tokens");
+            tokens.warn_if_guessable();
+        }
+        None => tracing::info!(%address, "listening on http://{address} without tokens"),
+    }
+    Ok(listener)
+}
+
+fn start_logging(config: &Config) {
+    // The store clients' own logs are left out: they may show queries and credentials.
+    let ours = Targets::new().with_target("snowmint", LevelFilter::from_level(config.log_level));
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let lines = lines.with_target(false);
+    let lines = if config.json_logs { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
+    tracing_subscriber::registry().with(ours).with(lines).init();
+}
+
+fn cannot(what: &str, error: std::io::Error) -> Error {
+    Error::new(ErrorKind::InvalidConfig, format!("can't {what}: {error}"))
 }

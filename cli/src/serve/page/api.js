@@ -1,0 +1,75 @@
+// Calls to the service, and the shapes of its replies. Paths are relative, so a proxy may add a prefix.
+
+/**
+ * @typedef {{name: string, time_bits: number, worker_bits: number, sequence_bits: number,
+ *   worker_is_lowest: boolean, epoch: string, tick_ms: number}} Layout
+ * @typedef {{namespace: Layout, presets: Layout[]}} Layouts
+ * @typedef {{id: string, created_at: string, worker: number, sequence: number}} Decoded
+ * @typedef {{layout: Layout, ends_at: string, years: number, years_left: number, workers: number,
+ *   ids_per_second: number, total_ids_per_second: number, init: string,
+ *   meets: Record<"years" | "workers" | "rate", boolean | null>, alternatives: Layout[], no_fit: string | null}} Plan
+ * @typedef {{worker: number, state: string, pinned: boolean, holder: {host: string, pid: number} | null,
+ *   reserved_until: string, far_ahead: boolean}} Worker
+ * @typedef {{state: string, workers: number[], lag: number, layout_ends_at: string, issued: number,
+ *   namespace: {name: string, layout: Layout, first_worker: number, last_worker: number},
+ *   registry: {now: string, workers: Worker[]} | null, registry_error: string | null}} Status
+ * @typedef {Record<string, string | undefined>} Query
+ */
+
+const TOKEN_KEY = "snowmint-token";
+const TIMEOUT_MS = 20_000;
+
+let token = "";
+try {
+  token = sessionStorage.getItem(TOKEN_KEY) ?? "";
+} catch {
+  // Storage is blocked: the token lasts until the page is reloaded.
+}
+
+export class Problem extends Error {
+  /**
+   * @param {number} status
+   * @param {string} detail
+   */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+export const hasToken = () => token !== "";
+
+/** @param {string} value */
+export function useToken(value) {
+  token = value;
+  try {
+    sessionStorage.setItem(TOKEN_KEY, value);
+  } catch {
+    // As above.
+  }
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Problem ? error.message : "Can't reach the service.");
+
+/**
+ * The reply's JSON. Empty values are left out of the query.
+ * @param {string} path
+ * @param {Query} query
+ * @param {{method?: string, signal?: AbortSignal}} options
+ * @returns {Promise<any>}
+ */
+export async function call(path, query, { method, signal }) {
+  const url = new URL(path, document.baseURI);
+  for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+  // fetch would throw on such a header, which would pass for an outage.
+  if (/[^ -~]/.test(token)) throw new Problem(401, "A token is plain ASCII.");
+  const response = await fetch(url, {
+    method,
+    headers: token ? { Authorization: `Bearer ${token}` } : {},
+    signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]),
+  });
+  if (response.ok) return response.json();
+  const problem = await response.json().catch(() => ({}));
+  throw new Problem(response.status, problem.detail ?? `The service answered ${response.status}.`);
+}

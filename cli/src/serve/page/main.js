@@ -1,0 +1,115 @@
+// The page's frame: tabs, the token, and following the service's status.
+
+import { call, hasToken, messageOf, Problem, useToken } from "./api.js";
+import { startBudget } from "./budget.js";
+import { startDecode } from "./decode.js";
+import { byId, input, say, setText } from "./dom.js";
+import { showWorkers } from "./workers.js";
+
+const VIEWS = ["decode", "budget", "workers"];
+/** The workers are live. Elsewhere only the header's dot needs the status, so the registry is spared. */
+const POLL_MS = { workers: 1000, elsewhere: 10_000 };
+
+let isStarted = false;
+let isSigningIn = false;
+let polling = new AbortController();
+let nextPoll = 0;
+
+const currentView = () => VIEWS.find((view) => `#${view}` === location.hash) ?? VIEWS[0];
+
+function showView() {
+  byId("sign-in").hidden = !isSigningIn;
+  for (const view of VIEWS) {
+    const isCurrent = view === currentView();
+    byId(view).hidden = !isCurrent || isSigningIn || !isStarted;
+    byId(`tab-${view}`).setAttribute("aria-selected", String(isCurrent));
+    byId(`tab-${view}`).tabIndex = isCurrent ? 0 : -1;
+  }
+}
+
+function viewChanged() {
+  showView();
+  if (currentView() === "workers" && !isSigningIn) poll();
+}
+
+/** @param {string} view */
+function open(view) {
+  // Setting location.hash would scroll to the view, and the tabs would leave the screen.
+  if (view !== currentView()) history.pushState(null, "", `#${view}`);
+  byId(`tab-${view}`).focus();
+  viewChanged();
+}
+
+/**
+ * @param {string} state
+ * @param {string} [text]
+ */
+function showHealth(state, text = state) {
+  byId("health").dataset.state = state;
+  setText(byId("health"), text);
+}
+
+async function poll() {
+  clearTimeout(nextPoll);
+  polling.abort();
+  const { signal } = (polling = new AbortController());
+  try {
+    if (!isStarted) start(await call("v1/layouts", {}, { signal }));
+    const status = /** @type {import("./api.js").Status} */ (await call("v1/status", {}, { signal }));
+    showHealth(status.state, `${status.namespace.name} · ${status.state}`);
+    showWorkers(status);
+    say("trouble", "");
+  } catch (error) {
+    if (signal.aborted) return;
+    if (error instanceof Problem && error.status === 401) return askForToken();
+    showHealth("unreachable");
+    byId("registry").classList.add("stale");
+    say("trouble", messageOf(error));
+  }
+  if (!document.hidden) nextPoll = setTimeout(poll, currentView() === "workers" ? POLL_MS.workers : POLL_MS.elsewhere);
+}
+
+/** @param {import("./api.js").Layouts} layouts */
+function start(layouts) {
+  isStarted = true;
+  startDecode(layouts);
+  startBudget(layouts);
+  showView();
+}
+
+function askForToken() {
+  byId("token-refused").hidden = !hasToken();
+  useToken("");
+  isSigningIn = true;
+  showHealth("locked");
+  say("trouble", "");
+  showView();
+  input("token").focus();
+}
+
+byId("sign-in").addEventListener("submit", (event) => {
+  event.preventDefault();
+  useToken(input("token").value.trim());
+  input("token").value = "";
+  isSigningIn = false;
+  open(currentView());
+  poll();
+});
+
+VIEWS.forEach((view, at) => {
+  byId(`tab-${view}`).addEventListener("click", () => open(view));
+  byId(`tab-${view}`).addEventListener("keydown", (event) => {
+    /** @type {Record<string, number>} */
+    const moves = { ArrowLeft: at - 1, ArrowRight: (at + 1) % VIEWS.length, Home: 0, End: -1 };
+    if (!(event.key in moves) || event.altKey) return;
+    event.preventDefault();
+    open(VIEWS.at(moves[event.key]) ?? view);
+  });
+});
+addEventListener("hashchange", viewChanged);
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden && !isSigningIn) poll();
+});
+
+showView();
+poll();

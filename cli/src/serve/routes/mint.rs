@@ -1,0 +1,149 @@
+//! The routes that hand out IDs.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{HeaderValue, header};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+use snowmint::Run;
+use utoipa::ToSchema;
+
+use super::query::{Query, Segment, positive};
+use crate::serve::Service;
+use crate::serve::access::Client;
+use crate::serve::problem::Problem;
+
+const MAX_IDS: u64 = 10_000;
+const MAX_RANGE_IDS: u64 = 100_000;
+/// Nineteen digits, two quotes and a comma.
+const MAX_BYTES_PER_ID: usize = 22;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Count {
+    count: Option<String>,
+}
+
+impl Count {
+    fn at_most(&self, max: u64) -> Result<usize, Problem> {
+        Ok(self.count.as_ref().map_or(Ok(1), |text| positive("count", text, max))? as usize)
+    }
+}
+
+/// A 64-bit number in decimal. It is a string because JavaScript's numbers are exact only up to 2^53.
+#[derive(Serialize, ToSchema)]
+#[schema(pattern = "^[0-9]{1,20}$", example = "130145923468034048")]
+pub struct Decimal(pub String);
+
+impl From<u64> for Decimal {
+    fn from(number: u64) -> Self {
+        Self(number.to_string())
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Ranges {
+    /// The namespace's identity, by which a pool keeps IDs of different namespaces apart.
+    namespace: String,
+    ranges: Vec<Range>,
+}
+
+/// The IDs from `first` to `first + count - 1`.
+#[derive(Serialize, ToSchema)]
+pub struct Range {
+    first: Decimal,
+    count: usize,
+}
+
+/// Mint IDs
+#[utoipa::path(
+    post,
+    path = "/v1/ids",
+    tag = "mint",
+    params(("count" = Option<u32>, Query, minimum = 1, maximum = 10_000, description = "How many; 1 by default")),
+    responses((status = 200, description = "New IDs, in increasing order", body = [Decimal])),
+)]
+pub async fn mint_ids(
+    State(service): State<Arc<Service>>,
+    Extension(client): Extension<Client>,
+    Query(query): Query<Count>,
+) -> Result<Response, Problem> {
+    let count = query.at_most(MAX_IDS)?;
+    let runs = service.rate_limit.spend(client, count, service.minter.mint(count)).await?;
+    Ok(decimal_array(count, runs.into_iter().flatten().map(u64::from)))
+}
+
+/// Mint runs of consecutive IDs, for pools
+#[utoipa::path(
+    post,
+    path = "/v1/ranges",
+    tag = "mint",
+    params(("count" = Option<u32>, Query, minimum = 1, maximum = 100_000, description = "How many in all; 1 by default")),
+    responses((status = 200, description = "New IDs, in increasing order", body = Ranges)),
+)]
+pub async fn mint_ranges(
+    State(service): State<Arc<Service>>,
+    Extension(client): Extension<Client>,
+    Query(query): Query<Count>,
+) -> Result<Json<Ranges>, Problem> {
+    let count = query.at_most(MAX_RANGE_IDS)?;
+    let runs = service.rate_limit.spend(client, count, service.minter.mint(count)).await?;
+    Ok(Json(Ranges { namespace: service.namespace.identity.clone(), ranges: ranges_of(runs) }))
+}
+
+/// Take a counter's next numbers
+#[utoipa::path(
+    post,
+    path = "/v1/counters/{name}",
+    tag = "mint",
+    params(
+        ("name" = String, Path, pattern = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$", example = "orders"),
+        ("count" = Option<u32>, Query, minimum = 1, maximum = 10_000, description = "How many; 1 by default"),
+    ),
+    responses(
+        (status = 200, description = "New numbers, in increasing order", body = [Decimal]),
+        (status = 404, description = "`CounterNotFound`"),
+        (status = 409, description = "`CounterExhausted`"),
+    ),
+)]
+pub async fn take_numbers(
+    State(service): State<Arc<Service>>,
+    Extension(client): Extension<Client>,
+    Segment(name): Segment,
+    Query(query): Query<Count>,
+) -> Result<Response, Problem> {
+    let count = query.at_most(MAX_IDS)?;
+    let take = service.counters.take(&name, count, &service.survey);
+    let blocks = service.rate_limit.spend(client, count, take).await?;
+    Ok(decimal_array(count, blocks.into_iter().flatten()))
+}
+
+fn ranges_of(runs: Vec<Run>) -> Vec<Range> {
+    let mut ranges = Vec::with_capacity(runs.len());
+    for run in runs {
+        if run.step() == 1 {
+            ranges.push(Range { first: u64::from(run.first()).into(), count: run.len() });
+        } else {
+            // With the worker in the lowest bits, the next number up is another worker's.
+            ranges.extend(run.map(|id| Range { first: u64::from(id).into(), count: 1 }));
+        }
+    }
+    ranges
+}
+
+fn decimal_array(count: usize, numbers: impl Iterator<Item = u64>) -> Response {
+    let mut json = Vec::with_capacity(count * MAX_BYTES_PER_ID + 2);
+    let mut digits = itoa::Buffer::new();
+    json.push(b'[');
+    numbers.for_each(|number| {
+        json.push(b'"');
+        json.extend_from_slice(digits.format(number).as_bytes());
+        json.extend_from_slice(b"\",");
+    });
+    json.pop_if(|last| *last == b',');
+    json.push(b']');
+    ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], axum::body::Body::from(json))
+        .into_response()
+}

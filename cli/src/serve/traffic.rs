@@ -1,0 +1,101 @@
+//! Counts requests and their latency, by route, for Prometheus.
+
+use std::fmt::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+
+use super::routes::page;
+
+/// The upper bounds of the latency buckets. One is at 100 ms, the latency budget.
+const BUCKETS_MICROS: [u64; 12] =
+    [100, 250, 1_000, 2_500, 10_000, 25_000, 50_000, 100_000, 250_000, 1_000_000, 2_500_000, 10_000_000];
+const STATUSES: [u16; 12] = [200, 400, 401, 403, 404, 405, 408, 409, 413, 429, 500, 503];
+
+/// A fixed set, so that clients can't make up labels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Ids,
+    Decode,
+    Ranges,
+    Counters,
+    Status,
+    Metrics,
+    Health,
+    Static,
+    Other,
+}
+
+const LABELS: [&str; Route::Other as usize + 1] =
+    ["ids", "decode", "ranges", "counters", "status", "metrics", "health", "static", "other"];
+
+impl Route {
+    pub fn of(path: &str) -> Self {
+        match path {
+            "/v1/ids" => Self::Ids,
+            "/v1/ranges" => Self::Ranges,
+            "/v1/status" => Self::Status,
+            "/metrics" => Self::Metrics,
+            "/healthz" | "/readyz" => Self::Health,
+            _ if path.starts_with("/v1/ids/") => Self::Decode,
+            _ if path.starts_with("/v1/counters/") => Self::Counters,
+            _ if path == "/openapi.json" || page::FILES.iter().any(|file| file.path == path) => Self::Static,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        LABELS[self as usize]
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    by_status: [AtomicU64; STATUSES.len()],
+    by_bucket: [AtomicU64; BUCKETS_MICROS.len() + 1],
+    total_micros: AtomicU64,
+}
+
+#[derive(Default)]
+pub struct Traffic([Tally; LABELS.len()]);
+
+impl Traffic {
+    pub fn record(&self, route: Route, status: StatusCode, took: Duration) {
+        let (tally, micros) = (&self.0[route as usize], took.as_micros() as u64);
+        if let Some(index) = STATUSES.iter().position(|&known| status == known) {
+            tally.by_status[index].fetch_add(1, Relaxed);
+        }
+        tally.by_bucket[BUCKETS_MICROS.partition_point(|&bound| bound < micros)].fetch_add(1, Relaxed);
+        tally.total_micros.fetch_add(micros, Relaxed);
+    }
+
+    /// Appends the metrics. `labels` goes on each.
+    pub fn write(&self, out: &mut String, labels: &str) -> fmt::Result {
+        let name = "snowmint_http_requests_total";
+        writeln!(out, "# HELP {name} Requests answered.\n# TYPE {name} counter")?;
+        for (route, tally) in LABELS.iter().zip(&self.0) {
+            for (status, count) in STATUSES.iter().zip(&tally.by_status) {
+                let count = count.load(Relaxed);
+                // rate() misses a series' first step, so those that alerts watch start at zero.
+                if count > 0 || *status == 200 || *status >= 429 {
+                    writeln!(out, "{name}{{{labels},route=\"{route}\",status=\"{status}\"}} {count}")?;
+                }
+            }
+        }
+        let name = "snowmint_http_request_duration_seconds";
+        writeln!(out, "# HELP {name} Time from a request's head to its reply.\n# TYPE {name} histogram")?;
+        for (route, tally) in LABELS.iter().zip(&self.0) {
+            let bounds = BUCKETS_MICROS.iter().map(|&micros| (micros as f64 / 1e6).to_string());
+            let mut count = 0;
+            for (bound, bucket) in bounds.chain(["+Inf".to_owned()]).zip(&tally.by_bucket) {
+                count += bucket.load(Relaxed);
+                writeln!(out, "{name}_bucket{{{labels},route=\"{route}\",le=\"{bound}\"}} {count}")?;
+            }
+            let seconds = tally.total_micros.load(Relaxed) as f64 / 1e6;
+            writeln!(out, "{name}_sum{{{labels},route=\"{route}\"}} {seconds}")?;
+            writeln!(out, "{name}_count{{{labels},route=\"{route}\"}} {count}")?;
+        }
+        Ok(())
+    }
+}
