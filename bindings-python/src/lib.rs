@@ -1,1 +1,61 @@
-//! Snowmint for Python.
+//! Snowmint for Python: the module `snowmint._native`, which the package `snowmint` re-exports.
+
+mod arguments;
+mod counter;
+mod errors;
+mod events;
+mod generator;
+mod layout;
+mod minting;
+mod pool;
+mod process_wide;
+mod registry;
+mod reports;
+mod uid;
+mod waiting;
+
+use pyo3::prelude::*;
+
+/// The compiled part of Snowmint. It is private: import `snowmint` instead.
+#[pymodule(name = "_native", gil_used = false)]
+mod native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        counter::Counter,
+        events::{flush_events, pause_events, resume_events},
+        generator::Generator,
+        layout::{bounds, decode},
+        pool::Pool,
+        process_wide::{
+            close, close_all, closing, configure, configuring, metrics, minting, next, next_batch, status,
+            try_next,
+        },
+        registry::{create_counter, create_namespace, creating_counter, creating_namespace},
+        uid::{ksuid, token, ulid, uuid4, uuid7},
+        waiting::Call,
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        extern "C" fn release_workers() {
+            snowmint::close_all();
+        }
+
+        snowmint::on_event(crate::events::post);
+        // After a KeyboardInterrupt, Python ends by a signal, which skips the core's own exit handler. If
+        // Python's table of handlers is full, that one still covers every other exit.
+        // SAFETY: the function runs after finalisation, and calls nothing of Python's.
+        unsafe { pyo3::ffi::Py_AtExit(Some(release_workers)) };
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}
+
+/// What `pickle` and `copy` raise for an object whose copy would repeat its IDs.
+fn refuse_copy(class: &str) -> PyErr {
+    pyo3::exceptions::PyTypeError::new_err(format!(
+        "a snowmint.{class} can't be pickled or copied, since the copy would repeat its IDs. \
+         Pass its settings instead, and open one in each process"
+    ))
+}

@@ -1,0 +1,69 @@
+"""What happens at a fork and at exit."""
+
+import atexit
+
+# Imported first, so that its hooks run after ours: they lock it for a fork, and shut it down at exit.
+import logging  # noqa: F401
+import os
+import sys
+import threading
+
+from . import _native
+
+# Below the priorities of multiprocessing's own finalizers.
+_LAST = -1000
+
+
+def install() -> None:
+    # Generators stay open here, for exit handlers that mint. They close when Python has finished.
+    atexit.register(_log_last_events)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=_native.pause_events,
+            after_in_parent=_native.resume_events,
+            after_in_child=_watch_multiprocessing,
+        )
+    _watch_multiprocessing()
+
+
+def _log_last_events() -> None:
+    _native.pause_events()
+    _native.flush_events()
+
+
+def _watch_multiprocessing() -> None:
+    """Release workers in multiprocessing's children, which leave by os._exit and run only its finalizers."""
+    util = sys.modules.get("multiprocessing.util")
+    if util is None:
+        return
+
+    def add_finalizer(_: object = None) -> None:
+        if util.process.parent_process() is not None:
+            util.Finalize(None, _close_after_other_threads, exitpriority=_LAST)
+
+    # A child drops its finalizers when it starts to run, which may be before or after this.
+    add_finalizer()
+    util.register_after_fork(_native, add_finalizer)
+
+
+def _close_after_other_threads() -> None:
+    """Finalizers run before a child waits for its threads, which may still be minting."""
+    if _threads_to_wait_for():
+        threading.Thread(target=_join_and_close, name=__name__, daemon=False).start()
+    else:
+        _native.close_all()
+
+
+def _join_and_close() -> None:
+    while threads := _threads_to_wait_for():
+        threads[0].join()
+    _native.close_all()
+
+
+def _threads_to_wait_for() -> list[threading.Thread]:
+    current = threading.current_thread()
+    return [
+        thread
+        for thread in threading.enumerate()
+        if thread.is_alive() and not thread.daemon and thread is not current and thread.name != __name__
+    ]

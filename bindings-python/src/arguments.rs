@@ -1,0 +1,163 @@
+//! Python values as the core's.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDate, PyDateTime, PyDelta, PyDict, PyFloat, PyString};
+use snowmint::{Settings, Timestamp};
+
+use crate::errors::{OrRaise, invalid_config};
+use crate::reports;
+
+/// The settings for which a number means seconds.
+const DURATIONS: &[&str] =
+    &["max_wait", "max_lag", "open_timeout", "registry_timeout", "max_clock_skew", "tick", "max_window"];
+
+pub(crate) fn settings(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<Settings> {
+    let mut settings = Settings::new();
+    for (name, value) in keywords.into_iter().flatten() {
+        set(&mut settings, &name.cast::<PyString>()?.to_string_lossy(), &value)?;
+    }
+    Ok(settings)
+}
+
+/// `None` leaves the setting to the environment.
+pub(crate) fn set(settings: &mut Settings, name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    let outcome = if !Settings::NAMES.contains(&name) {
+        // The core refuses it, whatever the value, and lists the names.
+        settings.set(name, "")
+    } else if value.is_none() {
+        Ok(())
+    } else if DURATIONS.contains(&name) && !value.is_instance_of::<PyString>() {
+        settings.set(name, duration(name, value)?)
+    } else if value.is_instance_of::<PyString>() {
+        settings.set(name, text(name, value)?.as_str())
+    } else if let Ok(flag) = value.cast::<PyBool>() {
+        settings.set(name, flag.is_true())
+    } else if is_integer(value) {
+        settings.set(name, digits(value)?.as_str())
+    } else if value.is_instance_of::<PyDate>() {
+        settings.set(name, timestamp(name, value)?)
+    } else if let Ok(path) = value.extract::<PathBuf>() {
+        settings.set(name, path.as_path())
+    } else {
+        return Err(invalid_config(format!("{name} can't be of type {}", type_name(value))));
+    };
+    outcome.or_raise()
+}
+
+/// Seconds, a `timedelta`, or text such as `250ms`.
+pub(crate) fn duration(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Duration> {
+    let (parsed, shown) = if value.is_instance_of::<PyString>() {
+        return snowmint::parse_duration(&text(name, value)?).or_raise();
+    } else if value.is_instance_of::<PyDelta>() {
+        (value.extract().ok(), value.to_string())
+    } else if value.is_instance_of::<PyFloat>() {
+        (from_seconds(value), value.to_string())
+    } else if is_integer(value) {
+        (from_seconds(value), digits(value)?)
+    } else {
+        (None, format!("of type {}", type_name(value)))
+    };
+    parsed.ok_or_else(|| {
+        invalid_config(format!(
+            "{name} can't be {shown}. Give a finite duration of zero or more: seconds, a timedelta, or text such as \"250ms\""
+        ))
+    })
+}
+
+/// Rounds to microseconds, as `timedelta` does, so that 0.01 is exactly 10 ms.
+fn from_seconds(value: &Bound<'_, PyAny>) -> Option<Duration> {
+    let micros = (value.extract::<f64>().ok()? * 1e6).round();
+    (0.0..u64::MAX as f64).contains(&micros).then(|| Duration::from_micros(micros as u64))
+}
+
+/// An aware `datetime`, a `date` (its midnight in UTC), or text.
+pub(crate) fn timestamp(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Timestamp> {
+    let py = value.py();
+    if value.is_instance_of::<PyString>() {
+        text(name, value)?.parse().or_raise()
+    } else if value.is_instance_of::<PyDateTime>() {
+        if value.call_method0("utcoffset")?.is_none() {
+            return Err(invalid_config(format!(
+                "{name} is a datetime with no time zone ({value}), which could mean many instants. Give it a tzinfo"
+            )));
+        }
+        let unix_ms = value.sub(reports::unix_epoch(py)?)?.floor_div(Duration::from_millis(1))?;
+        Timestamp::from_unix_ms(unix_ms.extract()?).or_raise()
+    } else if value.is_instance_of::<PyDate>() {
+        text(name, &value.call_method0("isoformat")?)?.parse().or_raise()
+    } else {
+        Err(wrong_type(name, "an aware datetime, a date or a str", value))
+    }
+}
+
+/// A 64-bit ID, as an integer or in decimal.
+pub(crate) fn id(value: &Bound<'_, PyAny>) -> PyResult<u64> {
+    if let Ok(text) = value.cast::<PyString>() {
+        snowmint::parse_id(&text.to_string_lossy()).or_raise()
+    } else if is_integer(value) {
+        value.extract().or_else(|_| snowmint::parse_id(&digits(value)?).or_raise())
+    } else if value.is_instance_of::<PyFloat>() {
+        Err(PyTypeError::new_err(format!(
+            "the ID {value} is a float, which holds only 53 bits and may have lost digits. Keep IDs as int or str"
+        )))
+    } else {
+        Err(wrong_type("id", "an int or a str", value))
+    }
+}
+
+/// The size of a batch.
+pub(crate) fn count(value: &Bound<'_, PyAny>) -> PyResult<usize> {
+    require_integer("count", value)?;
+    let count = match value.extract::<i64>() {
+        Ok(count) => count.into(),
+        Err(_) => digits(value)?.parse().map_err(|_| out_of_range("count", value))?,
+    };
+    snowmint::Generator::check_batch(count).or_raise()
+}
+
+pub(crate) fn natural(name: &str, value: &Bound<'_, PyAny>) -> PyResult<u64> {
+    require_integer(name, value)?;
+    value.extract().map_err(|_| out_of_range(name, value))
+}
+
+pub(crate) fn wrong_type(name: &str, expected: &str, value: &Bound<'_, PyAny>) -> PyErr {
+    PyTypeError::new_err(format!("{name} must be {expected}, not {}", type_name(value)))
+}
+
+fn out_of_range(name: &str, value: &Bound<'_, PyAny>) -> PyErr {
+    let problem = if value.lt(0).unwrap_or(false) { "negative" } else { "far too large" };
+    invalid_config(format!("{name} is {problem}: {:.60}", digits(value).unwrap_or_default()))
+}
+
+fn require_integer(name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    if is_integer(value) { Ok(()) } else { Err(wrong_type(name, "an int", value)) }
+}
+
+/// NumPy's integers count, and `bool` doesn't.
+fn is_integer(value: &Bound<'_, PyAny>) -> bool {
+    // SAFETY: `value` is a live object, and the thread is attached.
+    !value.is_instance_of::<PyBool>() && unsafe { pyo3::ffi::PyIndex_Check(value.as_ptr()) } != 0
+}
+
+/// An integer in decimal. Python refuses to print thousands of digits, so those become the nearest `i128`.
+fn digits(value: &Bound<'_, PyAny>) -> PyResult<String> {
+    let integer = value.call_method0("__index__")?;
+    let nearest = if integer.lt(0)? { i128::MIN } else { i128::MAX };
+    Ok(integer.extract().unwrap_or(nearest).to_string())
+}
+
+pub(crate) fn text(name: &str, value: &Bound<'_, PyAny>) -> PyResult<String> {
+    if !value.is_instance_of::<PyString>() {
+        return Err(wrong_type(name, "a str", value));
+    }
+    // Python's own error would carry the text, which may hold a password.
+    value.extract().map_err(|_| invalid_config(format!("{name} is not valid Unicode")))
+}
+
+fn type_name(value: &Bound<'_, PyAny>) -> String {
+    value.get_type().name().map_or_else(|_| "an unknown type".into(), |name| name.to_string())
+}

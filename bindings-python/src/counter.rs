@@ -1,0 +1,130 @@
+//! The class `Counter`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use snowmint::Wait;
+
+use crate::arguments;
+use crate::errors::OrRaise;
+use crate::minting::{self, Source, unless_ready};
+use crate::waiting::{Call, Operation, in_thread, wait_for, without_gil};
+
+/// Short, unique numbers from a named counter in the registry. It needs no clock.
+///
+/// Each process takes numbers in blocks, so they have gaps, and increase only within one `Counter`. Threads may
+/// share it, and a forked child takes its own block. It is an iterator, and a context manager that closes it.
+#[pyclass(frozen, weakref, module = "snowmint")]
+pub(crate) struct Counter(Arc<snowmint::Counter>);
+
+#[pymethods]
+impl Counter {
+    #[new]
+    #[pyo3(signature = (name, **settings))]
+    fn new(py: Python<'_>, name: String, settings: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        wait_for(py, opening(&name, settings)?)
+    }
+
+    /// Return the next number. Raises `CounterExhausted` past the counter's end.
+    fn next(&self, py: Python<'_>) -> PyResult<i64> {
+        minting::next(py, &self.0)
+    }
+
+    /// Return the next number, or None if that would mean waiting for the registry.
+    fn try_next(&self) -> PyResult<Option<i64>> {
+        self.0.try_take().or_raise()
+    }
+
+    /// Return a list of `count` increasing numbers: 10 million at most.
+    fn next_batch(&self, count: &Bound<'_, PyAny>) -> PyResult<Vec<i64>> {
+        wait_for(count.py(), minting::batch(Arc::clone(&self.0), arguments::count(count)?))
+    }
+
+    /// The counter's name in its namespace.
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// Stop handing out numbers. Closing again does nothing.
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        wait_for(py, self.shutdown())
+    }
+
+    fn __enter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyTuple>) -> PyResult<()> {
+        self.close(py)
+    }
+
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python<'_>) -> PyResult<i64> {
+        self.next(py)
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<snowmint.Counter name='{}'>", self.0.name())
+    }
+
+    fn __reduce__(&self) -> PyResult<()> {
+        Err(crate::refuse_copy("Counter"))
+    }
+
+    #[staticmethod]
+    fn _opening(name: String, settings: Option<&Bound<'_, PyDict>>) -> PyResult<Call> {
+        Ok(Call::new(opening(&name, settings)?))
+    }
+
+    fn _minting(&self, count: &Bound<'_, PyAny>) -> PyResult<Call> {
+        Ok(Call::new(minting::batch(Arc::clone(&self.0), arguments::count(count)?)))
+    }
+
+    fn _closing(&self) -> Call {
+        Call::new(self.shutdown())
+    }
+}
+
+impl Counter {
+    fn shutdown(&self) -> impl Operation<()> + use<> {
+        let counter = Arc::clone(&self.0);
+        in_thread(move || {
+            counter.close();
+            Ok(())
+        })
+    }
+}
+
+impl Drop for Counter {
+    fn drop(&mut self) {
+        without_gil(|| self.0.close());
+    }
+}
+
+fn opening(name: &str, settings: Option<&Bound<'_, PyDict>>) -> PyResult<impl Operation<Counter> + use<>> {
+    let counter = arguments::settings(settings)?.open_counter_lazily(name).or_raise()?;
+    Ok(crate::waiting::opening(counter, snowmint::Counter::poll_open, Counter))
+}
+
+/// A counter ends at `i64::MAX` at the latest, so the casts are exact.
+impl Source for snowmint::Counter {
+    #[inline]
+    fn try_take(&self) -> snowmint::Result<Option<i64>> {
+        Ok(self.try_next()?.map(u64::cast_signed))
+    }
+
+    fn take_none(&self) -> snowmint::Result<()> {
+        self.next_batch(0).map(drop)
+    }
+
+    fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Option<Duration>> {
+        Ok(unless_ready(self.poll(wait, max)?, |block| into.extend(block.map(u64::cast_signed))))
+    }
+}

@@ -1,0 +1,74 @@
+//! Taking numbers from a generator, a counter or a pool.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use snowmint::{Polled, Wait};
+
+use crate::errors::OrRaise;
+use crate::waiting::{Operation, wait_for};
+
+/// The most that one poll takes, which keeps it well under a millisecond.
+const STEP: usize = 1 << 16;
+
+/// Something that hands out numbers without blocking.
+pub(crate) trait Source: Send + Sync + 'static {
+    fn try_take(&self) -> snowmint::Result<Option<i64>>;
+
+    /// Fails if it is closed, which is all that an empty batch does.
+    fn take_none(&self) -> snowmint::Result<()> {
+        Ok(())
+    }
+
+    /// Appends from 1 to `max` numbers, or says how long to sleep first.
+    fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Option<Duration>>;
+}
+
+/// The body of [`Source::take`], given what the source's poll returned.
+pub(crate) fn unless_ready<T>(polled: Polled<T>, use_ready: impl FnOnce(T)) -> Option<Duration> {
+    match polled {
+        Polled::Ready(value) => {
+            use_ready(value);
+            None
+        }
+        Polled::RetryAfter(delay) => Some(delay),
+    }
+}
+
+/// The hot call.
+#[inline]
+pub(crate) fn next(py: Python<'_>, source: &Arc<impl Source>) -> PyResult<i64> {
+    match source.try_take().or_raise()? {
+        Some(number) => Ok(number),
+        None => wait_for_next(py, source),
+    }
+}
+
+#[cold]
+fn wait_for_next(py: Python<'_>, source: &Arc<impl Source>) -> PyResult<i64> {
+    Ok(wait_for(py, batch(Arc::clone(source), 1))?[0])
+}
+
+pub(crate) fn batch(source: Arc<impl Source>, count: usize) -> impl Operation<Vec<i64>> {
+    let mut wait = Wait::default();
+    let mut taken = Vec::with_capacity(count);
+    move || {
+        if count == 0 {
+            source.take_none()?;
+        }
+        let goal = count.min(taken.len() + STEP);
+        while taken.len() < goal {
+            if let Some(delay) = source.take(&mut wait, goal - taken.len(), &mut taken)? {
+                return Ok(Polled::RetryAfter(delay));
+            }
+            // The budget bounds the wait for one number. A large batch may take as long as it needs.
+            wait = Wait::default();
+        }
+        Ok(if goal == count {
+            Polled::Ready(std::mem::take(&mut taken))
+        } else {
+            Polled::RetryAfter(Duration::ZERO)
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! The process-wide generator.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use snowmint::{ErrorKind, Id, Polled, Status};
+
+use crate::arguments;
+use crate::errors::OrRaise;
+use crate::reports::Report;
+use crate::waiting::{Call, Operation, in_thread, wait_for};
+
+/// Return a new ID from the process-wide generator, which opens on first use.
+///
+/// Its settings come from `configure`, or else from the SNOWMINT_* environment variables.
+#[pyfunction]
+pub(crate) fn next(py: Python<'_>) -> PyResult<i64> {
+    match snowmint::try_next().or_raise()? {
+        Some(id) => Ok(id.get()),
+        None => Ok(wait_for(py, batch(1)?)?[0]),
+    }
+}
+
+/// Return a new ID from the process-wide generator, or None if that would mean waiting.
+#[pyfunction]
+pub(crate) fn try_next() -> PyResult<Option<i64>> {
+    Ok(snowmint::try_next().or_raise()?.map(Id::get))
+}
+
+/// Return a list of `count` increasing IDs from the process-wide generator: 10 million at most.
+#[pyfunction]
+pub(crate) fn next_batch(count: &Bound<'_, PyAny>) -> PyResult<Vec<i64>> {
+    wait_for(count.py(), batch(arguments::count(count)?)?)
+}
+
+#[pyfunction]
+pub(crate) fn minting(count: &Bound<'_, PyAny>) -> PyResult<Call> {
+    Ok(Call::new(batch(arguments::count(count)?)?))
+}
+
+/// Return the process-wide generator's state and counts. It is "stopped" until its first use.
+#[pyfunction]
+pub(crate) fn status() -> PyResult<Report<Status>> {
+    Ok(Report(snowmint::global().or_raise()?.status()))
+}
+
+/// Return `status()` in Prometheus's text format.
+#[pyfunction]
+pub(crate) fn metrics() -> PyResult<String> {
+    Ok(snowmint::global().or_raise()?.metrics())
+}
+
+/// Replace all the settings of the process-wide generator, and close it if it is open.
+///
+/// The values are checked now. The registry is first reached on the next use.
+#[pyfunction]
+#[pyo3(signature = (**settings))]
+pub(crate) fn configure(py: Python<'_>, settings: Option<&Bound<'_, PyDict>>) -> PyResult<()> {
+    wait_for(py, configuration(settings)?)
+}
+
+#[pyfunction]
+pub(crate) fn configuring(settings: Option<&Bound<'_, PyDict>>) -> PyResult<Call> {
+    Ok(Call::new(configuration(settings)?))
+}
+
+/// Close the process-wide generator and release its workers. It opens again on the next use.
+#[pyfunction]
+pub(crate) fn close(py: Python<'_>) -> PyResult<()> {
+    wait_for(py, release())
+}
+
+#[pyfunction]
+pub(crate) fn closing() -> Call {
+    Call::new(release())
+}
+
+/// Close every generator, for a process that will end without running exit handlers.
+#[pyfunction]
+pub(crate) fn close_all(py: Python<'_>) -> PyResult<()> {
+    py.detach(snowmint::close_all);
+    crate::events::flush_events(py)
+}
+
+/// If another thread closes or replaces the generator meanwhile, the batch starts again on the new one.
+fn batch(count: usize) -> PyResult<impl Operation<Vec<i64>>> {
+    let mut generator = snowmint::global().or_raise()?;
+    let mut attempt = crate::minting::batch(Arc::clone(&generator), count);
+    Ok(move || match attempt() {
+        Err(error) if error.kind() == ErrorKind::Closed => {
+            let successor = snowmint::global()?;
+            if Arc::ptr_eq(&successor, &generator) {
+                return Err(error);
+            }
+            generator = successor;
+            attempt = crate::minting::batch(Arc::clone(&generator), count);
+            Ok(Polled::RetryAfter(Duration::ZERO))
+        }
+        polled => polled,
+    })
+}
+
+fn configuration(settings: Option<&Bound<'_, PyDict>>) -> PyResult<impl Operation<()> + use<>> {
+    let settings = arguments::settings(settings)?;
+    Ok(in_thread(move || snowmint::configure(settings)))
+}
+
+fn release() -> impl Operation<()> {
+    // A failed release is harmless, and the core has logged it.
+    in_thread(|| snowmint::close().or(Ok(())))
+}
