@@ -1,0 +1,94 @@
+//! The calls that make one ID, as raw Node-API callbacks: napi-derive's checks cost more than their work.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use napi::bindgen_prelude::{JsObjectValue, Null, Object, ToNapiValue};
+use napi::{Env, JsError, Result, Unknown, check_status, sys};
+use snowmint::uid;
+
+use crate::convert::{Ascii, throwing};
+use crate::slots;
+use crate::source::Source;
+use crate::task::internal_error;
+
+pub fn functions(env: &Env) -> Result<Object<'_>> {
+    let mut functions = Object::new(env)?;
+    macro_rules! define {
+        ($name:literal, $body:expr) => {{
+            unsafe extern "C" fn callback(
+                env: sys::napi_env,
+                info: sys::napi_callback_info,
+            ) -> sys::napi_value {
+                Call { env: Env::from_raw(env), info }.run($body)
+            }
+            let function = env.create_function::<Unknown, Unknown>($name, callback)?;
+            functions.set_named_property($name, function)?;
+        }};
+    }
+    define!("next", |call| call.decimal(call.on_source(Source::next)?));
+    define!("nextBigInt", |call| call.bigint(call.on_source(Source::next)?));
+    define!("tryNext", |call| match call.on_source(Source::try_next)? {
+        Some(number) => call.decimal(number),
+        None => call.value(Null),
+    });
+    define!("ulid", |call| call.value(Ascii(&*uid::ulid().encode())));
+    define!("ksuid", |call| call.value(Ascii(&*uid::ksuid().encode())));
+    define!("uuid7", |call| call.value(Ascii(&*uid::uuid7().encode())));
+    define!("uuid4", |call| call.value(Ascii(&*uid::uuid4().encode())));
+    define!("token", |call| call.value(Ascii(uid::token())));
+    Ok(functions)
+}
+
+/// A call from JavaScript. It is made only from a callback's arguments, and ends with that callback.
+struct Call {
+    env: Env,
+    info: sys::napi_callback_info,
+}
+
+type Returned = Result<sys::napi_value>;
+
+impl Call {
+    #[inline]
+    fn run(self, body: impl FnOnce(&Self) -> Returned) -> sys::napi_value {
+        let outcome = catch_unwind(AssertUnwindSafe(|| body(&self)));
+        outcome.unwrap_or_else(|_| Err(internal_error())).unwrap_or_else(|error| self.throw(error))
+    }
+
+    #[cold]
+    fn throw(&self, error: napi::Error) -> sys::napi_value {
+        // SAFETY: `env` belongs to the running callback.
+        unsafe { JsError::from(error).throw_into(self.env.raw()) };
+        ptr::null_mut()
+    }
+
+    /// Calls the source whose slot is the first argument.
+    #[inline]
+    fn on_source<T>(&self, call: impl FnOnce(&Source) -> snowmint::Result<T>) -> Result<T> {
+        let (env, mut count, mut argument, mut slot) = (self.env.raw(), 1, ptr::null_mut(), 0);
+        // SAFETY: `env` and `info` belong to the running callback, and `argument` has room for `count` values.
+        check_status!(unsafe {
+            sys::napi_get_cb_info(env, self.info, &mut count, &mut argument, ptr::null_mut(), ptr::null_mut())
+        })?;
+        // SAFETY: Node has set `argument`, to `undefined` if there was none, and checks its type.
+        check_status!(unsafe { sys::napi_get_value_int32(env, argument, &mut slot) })?;
+        throwing(&self.env, || slots::with(slot, call))
+    }
+
+    #[inline]
+    fn value(&self, value: impl ToNapiValue) -> Returned {
+        // SAFETY: `env` belongs to the running callback.
+        unsafe { ToNapiValue::to_napi_value(self.env.raw(), value) }
+    }
+
+    #[inline]
+    fn decimal(&self, number: u64) -> Returned {
+        self.value(Ascii(itoa::Buffer::new().format(number)))
+    }
+
+    /// napi turns a `u64` into a bigint.
+    #[inline]
+    fn bigint(&self, number: u64) -> Returned {
+        self.value(number)
+    }
+}

@@ -1,0 +1,90 @@
+//! The calls that only pools have.
+
+use napi::bindgen_prelude::AsyncTask;
+use napi::{Env, Result};
+use napi_derive::napi;
+use snowmint::pool::Pool;
+use snowmint::{Error, ErrorKind, parse_duration};
+
+use crate::convert::throwing;
+use crate::slots;
+use crate::source::Source;
+use crate::task::Blocking;
+
+#[napi]
+pub const MAX_POOL: u32 = Pool::MAX_IDS as u32;
+
+#[napi(object, object_to_js = false)]
+pub struct PoolSettings {
+    /// URLs, with commas between them.
+    pub service: Option<String>,
+    pub path: Option<String>,
+    pub token: Option<String>,
+    pub size: Option<String>,
+    pub timeout: Option<String>,
+}
+
+impl PoolSettings {
+    fn open(self) -> snowmint::Result<Source> {
+        let mut builder = Pool::builder();
+        if let Some(service) = self.service {
+            builder = builder.service(service);
+        }
+        if let Some(path) = self.path {
+            builder = builder.path(path);
+        }
+        if let Some(token) = self.token {
+            builder = builder.token(token);
+        }
+        if let Some(size) = self.size {
+            let refusal = |_| invalid("size", &format!("it must be a whole number from 1 to {MAX_POOL}."));
+            builder = builder.size(size.parse().map_err(refusal)?);
+        }
+        if let Some(timeout) = self.timeout {
+            builder = builder.timeout(parse_duration(&timeout).map_err(|e| invalid("timeout", e.message()))?);
+        }
+        Ok(Source::Pool(builder.open()?.into()))
+    }
+}
+
+fn invalid(name: &str, reason: &str) -> Error {
+    Error::new(ErrorKind::InvalidConfig, format!("`{name}` is invalid: {reason}"))
+}
+
+#[napi(catch_unwind)]
+pub fn open_pool(env: &Env, settings: PoolSettings) -> Result<Source> {
+    throwing(env, || settings.open())
+}
+
+#[napi(catch_unwind)]
+pub fn open_pool_async(settings: PoolSettings) -> AsyncTask<Blocking<Source>> {
+    Blocking::spawn(move || settings.open())
+}
+
+#[napi(catch_unwind)]
+pub fn fill_pool(env: &Env, slot: i32, count: u32) -> Result<f64> {
+    throwing(env, || Ok(slots::get(slot)?.pool()?.fill(count.into())? as f64))
+}
+
+#[napi(catch_unwind)]
+pub fn fill_pool_async(slot: i32, count: u32) -> AsyncTask<Blocking<f64>> {
+    let source = slots::get(slot);
+    Blocking::spawn(move || Ok(source?.pool()?.fill(count.into())? as f64))
+}
+
+#[napi(catch_unwind)]
+pub fn add_to_pool(env: &Env, slot: i32, reply: String) -> Result<f64> {
+    throwing(env, || Ok(slots::get(slot)?.pool()?.add(&reply)? as f64))
+}
+
+#[napi(catch_unwind)]
+pub fn add_to_pool_async(slot: i32, reply: String) -> AsyncTask<Blocking<f64>> {
+    let source = slots::get(slot);
+    Blocking::spawn(move || Ok(source?.pool()?.add(&reply)? as f64))
+}
+
+/// Zero once the pool is closed.
+#[napi(catch_unwind)]
+pub fn pool_remaining(slot: i32) -> f64 {
+    slots::with(slot, |source| Ok(source.pool()?.remaining() as f64)).unwrap_or(0.0)
+}

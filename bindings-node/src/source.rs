@@ -1,0 +1,106 @@
+//! One face for everything that hands out numbers, so that each call is bound once.
+
+use std::sync::Arc;
+
+use snowmint::pool::Pool;
+use snowmint::{Counter, Error, ErrorKind, Generator, Id, Polled, Result, Wait};
+
+#[derive(Clone)]
+pub enum Source {
+    Generator(Arc<Generator>),
+    ProcessWide,
+    Counter(Arc<Counter>),
+    Pool(Arc<Pool>),
+}
+
+impl Source {
+    #[inline]
+    pub fn next(&self) -> Result<u64> {
+        match self {
+            Self::Generator(generator) => generator.next().map(u64::from),
+            Self::ProcessWide => snowmint::next().map(u64::from),
+            Self::Counter(counter) => counter.next(),
+            Self::Pool(pool) => pool.next().map(u64::from),
+        }
+    }
+
+    #[inline]
+    pub fn try_next(&self) -> Result<Option<u64>> {
+        match self {
+            Self::Generator(generator) => Ok(generator.try_next()?.map(u64::from)),
+            Self::ProcessWide => Ok(snowmint::try_next()?.map(u64::from)),
+            Self::Counter(counter) => counter.try_next(),
+            Self::Pool(pool) => Ok(pool.try_next()?.map(u64::from)),
+        }
+    }
+
+    pub fn next_batch(&self, count: usize) -> Result<Vec<u64>> {
+        match self {
+            Self::Counter(counter) => counter.next_batch(count),
+            _ => Ok(self.with_generator(|ids| ids.next_batch(count))?.into_iter().map(u64::from).collect()),
+        }
+    }
+
+    /// Never blocks: gives between one and `max` numbers, or the time to sleep.
+    pub fn poll(&self, wait: &mut Wait, max: usize) -> Result<Polled<Vec<u64>>> {
+        Ok(match self {
+            Self::Counter(counter) => map_ready(counter.poll(wait, max)?, Iterator::collect),
+            Self::Pool(pool) => map_ready(pool.poll(wait)?, |id: Id| vec![id.into()]),
+            _ => {
+                map_ready(self.with_generator(|ids| ids.poll(wait, max))?, |run| run.map(u64::from).collect())
+            }
+        })
+    }
+
+    pub fn poll_open(&self, wait: &mut Wait) -> Result<Polled<()>> {
+        match self {
+            Self::Counter(counter) => counter.poll_open(wait),
+            _ => self.with_generator(|ids| ids.poll_open(wait)),
+        }
+    }
+
+    /// A failed release is harmless, and the core has already reported it as a warning.
+    pub fn close(&self) {
+        match self {
+            Self::Generator(generator) => drop(generator.close()),
+            Self::ProcessWide => drop(snowmint::close()),
+            Self::Counter(counter) => counter.close(),
+            Self::Pool(pool) => pool.close(),
+        }
+    }
+
+    pub fn with_generator<T>(&self, mut call: impl FnMut(&Generator) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Generator(generator) => call(generator),
+            Self::ProcessWide => loop {
+                let generator = snowmint::global()?;
+                match call(&generator) {
+                    // Another thread has closed it since, and its successor takes the call.
+                    Err(error)
+                        if error.kind() == ErrorKind::Closed
+                            && !Arc::ptr_eq(&generator, &snowmint::global()?) => {}
+                    outcome => return outcome,
+                }
+            },
+            Self::Counter(_) | Self::Pool(_) => Err(not_a("generator")),
+        }
+    }
+
+    pub fn pool(&self) -> Result<&Pool> {
+        match self {
+            Self::Pool(pool) => Ok(pool),
+            _ => Err(not_a("pool")),
+        }
+    }
+}
+
+fn not_a(expected: &str) -> Error {
+    Error::new(ErrorKind::InvalidConfig, format!("this call needs a {expected}"))
+}
+
+fn map_ready<T, U>(polled: Polled<T>, convert: impl FnOnce(T) -> U) -> Polled<U> {
+    match polled {
+        Polled::Ready(value) => Polled::Ready(convert(value)),
+        Polled::RetryAfter(delay) => Polled::RetryAfter(delay),
+    }
+}
