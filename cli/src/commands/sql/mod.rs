@@ -1,8 +1,80 @@
-//! `snowmint sql`.
+//! `snowmint sql`: prints a script that installs a layout's functions in PostgreSQL.
+
+mod script;
+
+use std::process::ExitCode;
+
+use snowmint::{Error, ErrorKind, Layout, Registry, Result, Timestamp};
+
+use self::script::{Schema, Shard};
+use crate::failure::Outcome;
+use crate::layout_source::LayoutSource;
+use crate::output;
+
+const EXAMPLES: &str = "\
+Examples:
+  snowmint sql --layout discord | psql -v ON_ERROR_STOP=1    created_at(), worker(), sequence(), min_id(), max_id()
+  snowmint sql --shard 5 | psql -v ON_ERROR_STOP=1           The same, and next_id() for a column's default";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Add next_id(), minting as this worker. If a registry or namespace is named, it loses the worker for good
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    shard: Option<String>,
+    /// The schema for the functions, which is created if it is missing
+    #[arg(long, value_name = "NAME", default_value = "snowmint")]
+    schema: String,
+    #[command(flatten)]
+    source: LayoutSource,
+}
 
-pub fn run(_: Args) -> snowmint::Result<std::process::ExitCode> {
-    Err(snowmint::Error::new(snowmint::ErrorKind::InvalidConfig, "this build has no `sql` command."))
+pub fn run(args: Args) -> Outcome {
+    // Retiring a worker can't be undone, so all else is checked first.
+    let schema: Schema = args.schema.parse()?;
+    let layout = args.source.layout()?;
+    let worker = args.shard.map(|text| usable_worker(&text, layout)).transpose()?;
+    let (layout, shard) = match worker {
+        None => (layout, None),
+        Some(worker) if args.source.names_a_namespace() => {
+            let registry = args.source.settings()?.connect()?;
+            let shard = retire(&registry, worker)?;
+            (registry.namespace()?.layout, Some(shard))
+        }
+        Some(worker) => {
+            let advice =
+                "If generators share these IDs, name their --registry, which then gives the worker up.";
+            output::remark(
+                "note",
+                format!("no registry knows that worker {worker} is this database's. {advice}"),
+            );
+            (layout, Some(Shard { worker, not_before: layout.epoch() }))
+        }
+    };
+    output::print(&script::render(&schema, layout, shard))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn usable_worker(text: &str, layout: Layout) -> Result<u64> {
+    if Timestamp::now() >= layout.ends_at() {
+        let message = format!("the layout {layout} ended at {}. Give it more time bits.", layout.ends_at());
+        return Err(Error::new(ErrorKind::TimeOutOfRange, message));
+    }
+    text.parse().ok().filter(|worker| *worker < layout.workers()).ok_or_else(|| {
+        let allowed = format!("a whole number from 0 to {} in the layout {layout}", layout.workers() - 1);
+        Error::new(ErrorKind::InvalidConfig, format!("--shard must be {allowed}."))
+    })
+}
+
+fn retire(registry: &Registry, worker: u64) -> Result<Shard> {
+    let not_before = registry.retire(worker)?;
+    let (name, place) = (registry.name(), registry.describe());
+    output::remark("note", format!("worker {worker} is retired from the namespace {name} in {place}."));
+    if not_before > Timestamp::now() {
+        output::remark(
+            "note",
+            format!("until {not_before}, next_id() gives IDs that are ahead of the clock."),
+        );
+    }
+    Ok(Shard { worker, not_before })
 }

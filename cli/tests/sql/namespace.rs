@@ -1,0 +1,96 @@
+//! A shard that shares its IDs with a namespace's generators.
+
+use snowmint::{Layout, Settings, Timestamp, WorkerState};
+use tempfile::TempDir;
+
+use crate::harness::{Database, assert_refused, outcome, snowmint, snowmint_with};
+
+/// A directory with a namespace, and the argument that names it.
+fn namespace(init_arguments: &str) -> (TempDir, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let registry = format!("--registry {}", folder.path().display());
+    snowmint(&format!("init {registry} {init_arguments}")).unwrap();
+    (folder, registry)
+}
+
+fn settings(folder: &TempDir) -> Settings {
+    Settings::new().registry(folder.path())
+}
+
+fn retired_workers(folder: &TempDir) -> Vec<u64> {
+    let workers = settings(folder).connect().unwrap().status().unwrap().workers;
+    workers.iter().filter(|status| status.state == WorkerState::Retired).map(|status| status.worker).collect()
+}
+
+#[test]
+fn the_shard_takes_the_namespace_s_layout_and_leaves_the_registry_for_good() {
+    let (folder, registry) = namespace("--layout 41/1/12 --epoch 2024-01-01");
+    let database = Database::installed(&format!("{registry} --shard 1"));
+    database.install(&format!("{registry} --shard 1")).unwrap();
+    let installed = database.run("SELECT snowmint.layout(), snowmint.worker(snowmint.next_id())");
+    assert_eq!(installed, "41/1/12, epoch 2024-01-01T00:00:00.000Z, tick 1ms|1");
+
+    let _ = snowmint(&format!("release 1 {registry}"));
+    assert_eq!(retired_workers(&folder), [1]);
+    assert_refused(snowmint(&format!("next {registry} --worker 1")), "retired");
+    let generator = settings(&folder).open().unwrap();
+    assert_eq!(generator.status().workers, [0]);
+    assert_refused(snowmint(&format!("next {registry} --open-timeout 100ms")), "NoFreeWorker");
+}
+
+#[test]
+fn the_shard_starts_after_a_running_generator_s_reservation() {
+    let (folder, registry) = namespace("");
+    let generator = settings(&folder).worker(5).open().unwrap();
+    // An install that didn't know of the registry, and is minting already.
+    let database = Database::installed("--shard 5");
+    database.mint(1);
+
+    let reserved_until = generator.status().reserved_until.unwrap();
+    database.install(&format!("{registry} --shard 5")).unwrap();
+    // Nor does a later one forget the reservation.
+    database.install("--shard 5").unwrap();
+    let first = Layout::default().decode(database.mint(1)[0] as u64).unwrap();
+    assert!(first.created_at >= reserved_until, "{first:?} is before {reserved_until}");
+}
+
+#[test]
+fn the_namespace_s_floor_holds() {
+    let soon = Timestamp::from_unix_ms(Timestamp::now().unix_ms() + 300_000).unwrap();
+    let floor = Layout::default().compose(soon, 1023, 4095).unwrap();
+    let (_folder, registry) = namespace(&format!("--above {floor}"));
+    let output = snowmint_with(&format!("sql {registry} --shard 0").split(' ').collect::<Vec<_>>(), &[]);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("ahead of the clock"));
+    let database = Database::empty();
+    database.run(&outcome(output).unwrap());
+    assert_eq!(database.mint(1), [floor.get() + 1]);
+}
+
+#[test]
+fn a_registry_in_the_environment_counts_as_named() {
+    let (folder, _) = namespace("");
+    let variables = [("SNOWMINT_REGISTRY", folder.path().to_str().unwrap())];
+    outcome(snowmint_with(&["sql", "--shard", "8"], &variables)).unwrap();
+    assert_eq!(retired_workers(&folder), [8]);
+
+    let unnamed = snowmint_with(&["sql", "--shard", "8"], &[]);
+    assert!(String::from_utf8_lossy(&unnamed.stderr).contains("no registry knows"));
+}
+
+#[test]
+fn a_refused_or_shardless_command_retires_nothing() {
+    let (folder, registry) = namespace("--worker-range 0-99");
+    snowmint(&format!("sql {registry}")).unwrap();
+    for (arguments, cause) in [
+        ("--shard 1 --schema Bad", "InvalidConfig"),
+        ("--shard 1 --layout wide", "NamespaceMismatch"),
+        ("--shard 1 --namespace typo", "NamespaceNotFound"),
+        ("--shard 100", "InvalidConfig"),
+    ] {
+        assert_refused(snowmint(&format!("sql {registry} {arguments}")), cause);
+    }
+    let variables = [("SNOWMINT_REGISTRY", folder.path().to_str().unwrap())];
+    let mismatch = snowmint_with(&["sql", "--shard", "1", "--layout", "wide"], &variables);
+    assert_refused(outcome(mismatch), "NamespaceMismatch");
+    assert_eq!(retired_workers(&folder), [0; 0]);
+}
