@@ -128,10 +128,20 @@ impl Decoder {
             let message = format!("longer than {MAX_LINE_LENGTH} bytes; give one ID a line");
             return self.reject(Some(line.number), &Error::new(ErrorKind::InvalidId, message));
         };
+        let may_be_header = match header {
+            Header::Possible => pasted::could_be_header(text),
+            // The line before was a title.
+            Header::Suspected { .. } => pasted::could_be_header(text) && pasted::names_an_id_column(text),
+            Header::Past => false,
+        };
         match self.decode(text)? {
             Ok(()) => {}
-            Err(error) if matches!(header, Header::Possible) && pasted::could_be_header(text) => {
+            Err(error) if may_be_header => {
                 self.header = Header::Suspected { number: line.number, text: text.to_owned(), error };
+            }
+            Err(error) if text.contains([',', ';', '\t', '|']) => {
+                let message = format!("{} Give one ID a line: `cut` picks a column.", error.message());
+                self.reject(Some(line.number), &Error::new(error.kind(), message))?;
             }
             Err(error) => self.reject(Some(line.number), &error)?,
         }

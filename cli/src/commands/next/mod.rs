@@ -3,7 +3,7 @@
 mod lines;
 mod signals;
 
-use std::fmt::Display;
+use std::ops::Deref;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -55,10 +55,10 @@ pub fn run(args: Args) -> Outcome {
     match (&args.counter, args.kind) {
         (Some(name), _) => from_counter(&settings, name, count),
         (None, Kind::Snowmint) => from_generator(&settings, count),
-        (None, Kind::Ulid) => without_registry(uid::ulid, count),
-        (None, Kind::Ksuid) => without_registry(uid::ksuid, count),
-        (None, Kind::Uuid7) => without_registry(uid::uuid7, count),
-        (None, Kind::Uuid4) => without_registry(uid::uuid4, count),
+        (None, Kind::Ulid) => without_registry(|| uid::ulid().encode(), count),
+        (None, Kind::Ksuid) => without_registry(|| uid::ksuid().encode(), count),
+        (None, Kind::Uuid7) => without_registry(|| uid::uuid7().encode(), count),
+        (None, Kind::Uuid4) => without_registry(|| uid::uuid4().encode(), count),
         (None, Kind::Token) => without_registry(uid::token, count),
     }?;
     Ok(ExitCode::SUCCESS)
@@ -84,11 +84,8 @@ fn from_counter(settings: &Settings, name: &str, count: u64) -> Result<(), Failu
     )
 }
 
-fn without_registry<T: Display + 'static>(make: fn() -> T, count: u64) -> Result<(), Failure> {
-    signals::run_then_close(
-        move |lines| (0..count).try_for_each(|_| lines.push(make().to_string().as_bytes())),
-        || {},
-    )
+fn without_registry<T: Deref<Target = str> + 'static>(make: fn() -> T, count: u64) -> Result<(), Failure> {
+    signals::run_then_close(move |lines| (0..count).try_for_each(|_| lines.push(make().as_bytes())), || {})
 }
 
 /// Prints `count` numbers, which `poll` hands out in runs.

@@ -1,0 +1,136 @@
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::sandbox::{RunExt, Sandbox};
+use crate::vectors;
+
+/// Worker 1 in `wide`, and worker 0 with sequence 1024 in the default layout.
+const TELLING_ID: &str = "1024";
+
+#[test]
+fn the_shared_vectors() {
+    let sandbox = Sandbox::new();
+    let decode = |case: &serde_json::Value| {
+        let layout = case["layout"].as_str().unwrap().to_uppercase();
+        sandbox.command("decode --json --layout").args([&layout, case["id"].as_str().unwrap()]).run()
+    };
+    for mut case in vectors("decode") {
+        let decoded = decode(&case).json();
+        case.as_object_mut().unwrap().remove("layout");
+        assert_eq!(decoded, case);
+    }
+    for case in vectors("invalid") {
+        decode(&case).fails("InvalidId", case["id"].as_str().unwrap());
+    }
+    assert!(!sandbox.path("registry").exists());
+}
+
+#[test]
+fn the_epoch_and_the_tick_can_be_given() {
+    let ran = Sandbox::new().run("decode 12582917 --epoch 2020-01-01 --tick 10ms");
+    assert_eq!(ran.ok(), "12582917  2020-01-01T00:00:00.030Z  worker 0  sequence 5\n");
+}
+
+#[test]
+fn other_kinds_are_known_by_their_shape() {
+    // The store is never needed, so its being unreadable doesn't matter.
+    let sandbox = Sandbox::with_registry("/dev/null/registry");
+    let ran = sandbox.run(
+        "decode --json 01aryz6s41tsv4rrffq69g5fav 0ujtsYcgvSTl8PAuAdqWYSMnLOv \
+         017F22E2-79B0-7CC3-98C4-DC0C0C07398F 919108f7-52d1-4320-9bac-f847db4148a8",
+    );
+    let parts: Vec<_> =
+        ran.json_lines().iter().map(|parts| json!([parts["kind"], parts["created_at"]])).collect();
+    let expected = [
+        json!(["ulid", "2016-07-30T22:36:16.385Z"]),
+        json!(["ksuid", "2017-10-10T04:00:47.000Z"]),
+        json!(["uuid7", "2022-02-22T19:22:22.000Z"]),
+        json!(["uuid4", null]),
+    ];
+    assert_eq!(parts, expected, "{ran:?}");
+    sandbox.run("decode 8ZZZZZZZZZZZZZZZZZZZZZZZZZ").fails("InvalidId", "8ZZZ");
+}
+
+#[test]
+fn the_layout_comes_from_the_arguments_then_the_namespace() {
+    let sandbox = Sandbox::new();
+    let worker = |options: &str, variables: &[(&str, &str)]| {
+        let mut command = sandbox.command(&format!("decode --json {TELLING_ID} {options}"));
+        command.envs(variables.iter().copied()).run().json()["worker"].clone()
+    };
+    assert_eq!(worker("", &[]), 0);
+    assert_eq!(worker("", &[("SNOWMINT_LAYOUT", "wide")]), 1);
+    sandbox.run("init --layout wide").ok();
+    sandbox.run("init --layout js53 --namespace web").ok();
+    assert_eq!(worker("", &[]), 1);
+    assert_eq!(worker("--registry registry", &[("SNOWMINT_REGISTRY", "")]), 1);
+    assert_eq!(worker("--namespace web", &[]), 16);
+    assert_eq!(worker("", &[("SNOWMINT_NAMESPACE", "web")]), 16);
+    assert_eq!(worker("--layout twitter", &[("SNOWMINT_NAMESPACE", "web")]), 0);
+    assert_eq!(worker("", &[("SNOWMINT_LAYOUT", "twitter")]), 0);
+}
+
+#[test]
+fn the_default_namespace_is_read_quietly_with_its_own_epoch() {
+    let sandbox = Sandbox::with_registry("");
+    sandbox.run("init --layout wide --epoch 2025-01-01").ok();
+    let ran = sandbox.command("decode 0").env("SNOWMINT_LAYOUT", "wide").env("DYNO", "web.1").run();
+    assert_eq!((ran.ok(), ran.stderr.as_str()), ("0  2025-01-01T00:00:00.000Z  worker 0  sequence 0\n", ""));
+}
+
+#[test]
+fn a_namespace_that_was_asked_for_must_exist_and_agree() {
+    let sandbox = Sandbox::new();
+    sandbox.run("decode 1 2 --namespace typo").fails("NamespaceNotFound", "typo");
+    sandbox.command("decode 1").env("SNOWMINT_NAMESPACE", "typo").run().fails("NamespaceNotFound", "typo");
+    sandbox.run("decode 1 --registry elsewhere").fails("NamespaceNotFound", "elsewhere");
+    sandbox.run("init").ok();
+    sandbox.run("decode 1 --namespace default --layout wide").fails("NamespaceMismatch", "41/12/10");
+}
+
+#[test]
+fn a_bad_argument_does_not_stop_the_others() {
+    let ran = Sandbox::new().run("decode --json 1, x '2'");
+    assert_eq!((ran.json_lines().len(), ran.status.code()), (2, Some(1)));
+    assert!(ran.stderr.starts_with("error: InvalidId: \"x\""), "{ran:?}");
+}
+
+#[test]
+fn each_line_is_answered_before_the_next_is_read() {
+    let sandbox = Sandbox::new();
+    let mut running = sandbox.command("decode -").stdin(Stdio::piped()).start();
+    let mut input = running.child.stdin.take().unwrap();
+    for id in ["7", "8"] {
+        writeln!(input, "{id}").unwrap();
+        assert!(running.line().ends_with(&format!("sequence {id}")));
+    }
+    drop(input);
+    running.finish().ok();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_endless_line_takes_no_memory() {
+    let sandbox = Sandbox::new();
+    let mut running = sandbox.command("decode").stdin(Stdio::piped()).start();
+    let mut input = running.child.stdin.take().unwrap();
+    input.write_all(&vec![b'9'; 24_000_000]).unwrap();
+    input.write_all(b"\n5\n").unwrap();
+    assert!(running.line().ends_with("sequence 5"));
+    assert!(running.peak_memory_kb() < 20_000, "{} kB", running.peak_memory_kb());
+    drop(input);
+    running.finish().fails("InvalidId", "line 1: longer than 4096 bytes");
+}
+
+#[test]
+fn it_stops_with_its_reader() {
+    let ran = Sandbox::new().bash("snowmint next 1000000000000 | snowmint decode | head -n 1");
+    assert_eq!((ran.ok().lines().count(), ran.stderr.as_str()), (1, ""));
+}
+
+#[test]
+fn unreadable_input_is_an_error() {
+    Sandbox::new().bash("snowmint decode < .").fails("Io", "read standard input");
+}

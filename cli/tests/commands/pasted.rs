@@ -1,0 +1,116 @@
+//! Lists of IDs as people save and paste them.
+
+use crate::sandbox::{Ran, RunExt, Sandbox};
+
+const A: &str = "175928847299117063";
+const B: &str = "653247040368672769";
+
+fn decode(input: impl AsRef<[u8]>) -> Ran {
+    Sandbox::new().command("decode --json --layout discord").run_with_input(input)
+}
+
+fn ids(ran: &Ran) -> Vec<String> {
+    ran.json_lines().iter().map(|parts| parts["id"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn untidy_lists_read_as_a_clean_one() {
+    let clean = decode(format!("{A}\n{B}\n"));
+    assert_eq!(ids(&clean), [A, B]);
+    for form in [
+        "A\nB",
+        "\u{feff}A\r\nB\r\n",
+        "A\rB\r",
+        "\n\n  A \t\n \n\u{a0}B\u{200b}\n\n",
+        "\"A\"\n'B'\n",
+        "“A”\n`B`\n",
+        "A,\n,,\nB,,\n",
+        "\"A\";\n\"B\" ,\n",
+        "=\"A\"\n'B\n",
+        "[\n  \"A\",\n  \"B\"\n]\n",
+        "\u{feff}A\n\u{feff}B\n",
+    ] {
+        let ran = decode(form.replace('A', A).replace('B', B));
+        assert_eq!((ran.ok(), ran.stderr.as_str()), (clean.ok(), ""), "{form:?}");
+    }
+}
+
+#[test]
+fn utf16_is_read_in_both_orders_with_or_without_its_mark() {
+    for mark in ["\u{feff}", ""] {
+        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let text = format!("{mark}id\r\n\"{A}\"\r\n{B}\r\n");
+            let ran = decode(text.encode_utf16().flat_map(to_bytes).collect::<Vec<_>>());
+            ran.ok();
+            assert_eq!(ids(&ran), [A, B]);
+        }
+    }
+}
+
+#[test]
+fn a_header_is_skipped_with_a_note() {
+    for (form, note) in [
+        ("id\n1\n2\n", "line 1 as a header: \"id\""),
+        ("\u{feff}\r\n\"Message ID\",\r\n1,\r\n2,\r\n", "line 2 as a header: \"Message ID\""),
+        (" id \n----\n  1\n  2\n(2 rows)\n\n", "line 1 as a header: \"id\""),
+        ("+----+\n| id |\n+----+\n|  1 |\n|  2 |\n+----+\n", "line 2 as a header: \"id\""),
+    ] {
+        let ran = decode(form);
+        ran.ok();
+        assert_eq!(ids(&ran), ["1", "2"]);
+        assert_eq!(ran.stderr, format!("note: skipped {note}\n"));
+    }
+}
+
+#[test]
+fn a_title_may_stand_above_the_header_but_other_words_are_bad_lines() {
+    for title in ["Orders, as of 2026-03-04\n", "sep=,", "```csv"] {
+        let ran = decode(format!("{title}\norder_id\n1\n"));
+        assert_eq!(
+            (ids(&ran), ran.status.code(), ran.stderr.lines().count()),
+            (vec!["1".into()], Some(0), 2)
+        );
+    }
+    decode("id\noops\n").fails("InvalidId", "line 2");
+}
+
+#[test]
+fn an_empty_export_is_fine_and_a_lone_word_is_not() {
+    assert_eq!(decode("").ok(), "");
+    assert_eq!(decode("order_id\n").ok(), "");
+    decode("garbage\n").fails("InvalidId", "line 1");
+}
+
+#[test]
+fn a_damaged_first_line_is_no_header() {
+    for damaged in ["1.75929E+17", "l75928847299117063", "-5", "NULL", "8ZZZZZZZZZZZZZZZZZZZZZZZZZ"] {
+        let ran = decode(format!("{damaged}\n{A}\n"));
+        assert_eq!((ids(&ran), ran.status.code()), (vec![A.to_owned()], Some(1)));
+        assert!(ran.stderr.starts_with("error: InvalidId: line 1: "), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_spreadsheet_is_blamed_for_dropped_digits() {
+    for rounded in ["1.75929E+17", "\"1,75929E+17\"", "1.75929e17"] {
+        decode(rounded).fails("InvalidId", "spreadsheet");
+    }
+}
+
+#[test]
+fn several_numbers_on_a_line_are_never_guessed_at() {
+    for line in ["1,234,567", "1 234 567", "12,alice", "12.0", ",5", "[\"1\",\"2\"]"] {
+        decode(line).fails("InvalidId", "line 1");
+    }
+    decode("12,alice").fails("InvalidId", "one ID a line");
+}
+
+#[test]
+fn bad_lines_are_numbered_and_the_rest_decoded() {
+    let ran =
+        decode([format!("id\r\n{A}\r\n\r\noops\r\n").as_bytes(), b"\xff\x1b[2J\r\n", B.as_bytes()].concat());
+    assert_eq!((ids(&ran), ran.status.code()), (vec![A.to_owned(), B.to_owned()], Some(1)));
+    let errors: Vec<_> = ran.stderr.lines().skip(1).map(|line| &line[..25]).collect();
+    assert_eq!(errors, ["error: InvalidId: line 4:", "error: InvalidId: line 5:"]);
+    assert!(!ran.stderr.contains('\x1b'));
+}
