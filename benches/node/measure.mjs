@@ -1,0 +1,102 @@
+// Prints one JSON object a line: the method, then each result.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { createRequire } from "node:module";
+import { Snowflake } from "@sapphire/snowflake";
+import snowmint from "snowmint";
+import { v7 } from "uuid";
+
+const BURST = 1000;
+const ROUNDS = 400;
+const WARM_UP_ROUNDS = 100;
+
+const require = createRequire(import.meta.url);
+const manifest = require("./package.json");
+const report = (result) => console.log(JSON.stringify(result));
+const rounded = (value) => Math.round(value * 10) / 10;
+
+const ids = new snowmint.Generator();
+const sapphire = new Snowflake(new Date("2026-01-01"));
+sapphire.workerId = 1n;
+sapphire.processId = 1n;
+const { uuid7 } = snowmint;
+
+// Each has a loop of its own, so that V8 optimizes every call as it would in a user's program.
+const bursts = {
+  next(out) {
+    for (let i = 0; i < BURST; i++) out[i] = ids.next();
+    return out;
+  },
+  sapphire(out) {
+    for (let i = 0; i < BURST; i++) out[i] = sapphire.generate().toString();
+    return out;
+  },
+  batch: () => ids.nextBatch(BURST),
+  processWide(out) {
+    for (let i = 0; i < BURST; i++) out[i] = snowmint.next();
+    return out;
+  },
+  uuid7(out) {
+    for (let i = 0; i < BURST; i++) out[i] = uuid7();
+    return out;
+  },
+  uuidPackage(out) {
+    for (let i = 0; i < BURST; i++) out[i] = v7();
+    return out;
+  },
+};
+
+/** Nanoseconds per ID for each burst, after checking that none of Snowmint's came twice. */
+function medians() {
+  const samples = Object.fromEntries(Object.keys(bursts).map((name) => [name, []]));
+  const minted = [];
+  for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+    for (const [name, burst] of Object.entries(bursts)) {
+      const out = new Array(BURST).fill("");
+      for (const until = performance.now() + 2; performance.now() < until;);
+      const started = process.hrtime.bigint();
+      const made = burst(out);
+      const elapsed = Number(process.hrtime.bigint() - started);
+      if (round >= 0) samples[name].push(elapsed / BURST);
+      if (name !== "sapphire" && name !== "uuidPackage") minted.push(made.join());
+    }
+  }
+  const all = minted.flatMap((text) => text.split(","));
+  assert.equal(new Set(all).size, all.length, "an ID came twice");
+  const median = (values) => rounded(values.sort((a, b) => a - b)[values.length >> 1]);
+  return Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, median(values)]));
+}
+
+report({
+  method:
+    `Node ${process.versions.node}, on a directory registry. Times are medians of ${ROUNDS} interleaved bursts ` +
+    "of 1,000 IDs as strings, 2 ms apart. Memory is the growth of the resident set after a warm-up, in a " +
+    "process that never yields to the event loop.",
+});
+
+const ns = medians();
+ids.close();
+const peer = (name, call, value) => ({
+  peer: `${name} ${manifest.dependencies[name]}${call}`,
+  peer_value: value,
+});
+const snowflake = peer("@sapphire/snowflake", " with toString()", ns.sapphire);
+report({ name: "ids.next(), per call", unit: "ns", value: ns.next, ...snowflake, at_most: 0.4 });
+report({ name: "snowmint.next(), per call", unit: "ns", value: ns.processWide, ...snowflake });
+report({ name: "ids.nextBatch(1000), per ID", unit: "ns", value: ns.batch, ...snowflake, at_most: 0.2 });
+report({
+  name: "uuid7(), per call",
+  unit: "ns",
+  value: ns.uuid7,
+  ...peer("uuid", "", ns.uuidPackage),
+  at_most: 0.2,
+});
+
+const footprint = ["--expose-gc", require.resolve("footprint.js"), "50000000", "10000"];
+const { minting, reopening } = JSON.parse(execFileSync(process.execPath, footprint, { encoding: "utf8" }));
+const megabytes = (name, growth) => ({ name, unit: "MB", value: rounded(growth.megabytes), at_most: 5 });
+report(megabytes("memory growth over 50 million IDs", minting));
+report(megabytes("memory growth over 10,000 opens and closes", reopening));
+const left = reopening.threads + reopening.files;
+report({ name: "threads and files left by 10,000 opens and closes", unit: "count", value: left, at_most: 0 });

@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# The npm package, its examples and its page of the docs; and the linters for all JavaScript.
+
+install_needs() {
+  need_commands node npm
+  need_apt etcd-server postgresql zookeeper
+  need_npm "$ROOT"
+}
+
+run_tests() {
+  SNOWMINT_BUILD_PROFILE=dev node bindings-node/build.js
+  cargo build -p snowmint-cli
+  cargo build -p snowmint-test-support --bin test-server
+  node --test --test-reporter=spec bindings-node/tests/*.test.js
+}
+
+run_lint() {
+  npx eslint --max-warnings 0 .
+  npx prettier --check --log-level warn eslint.config.mjs '{bindings-node,examples/node,benches/node}/**/*.{js,mjs,ts,mts,cts}'
+  npx tsc
+}
