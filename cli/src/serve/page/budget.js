@@ -17,6 +17,9 @@ const [tick, epochSlider, epochDate] = [input("tick"), input("epoch"), input("ep
 let ticks = USUAL_TICKS_MS;
 /** Kept apart from its controls, which would drop the time of day. */
 let epoch = "";
+/** The slider that moved last, and where all three stood before that. */
+let moving = /** @type {HTMLInputElement | undefined} */ (undefined);
+let resting = /** @type {string[]} */ ([]);
 let isLoading = false;
 let isOutdated = false;
 
@@ -57,6 +60,7 @@ function adopt(layout) {
   });
   // A foreign layout may use the sign bit, which comes out of its time.
   sliders[0].valueAsNumber -= Math.max(0, usedBits() - USABLE_BITS);
+  moving = undefined;
   ticks = [...new Set([...ticks, layout.tick_ms])].sort((a, b) => a - b);
   tick.max = String(ticks.length - 1);
   tick.value = String(ticks.indexOf(layout.tick_ms));
@@ -67,13 +71,16 @@ function adopt(layout) {
 const usedBits = () => sliders.reduce((sum, slider) => sum + slider.valueAsNumber, 0);
 
 /**
- * A field that grows past the budget takes its bits from the others, the lowest first.
+ * A field that grows past the budget takes its bits from the others, the lowest first, and gives them back
+ * as it shrinks again.
  * @param {HTMLInputElement} grown
  */
 function makeRoomFor(grown) {
-  for (const other of sliders.filter((slider) => slider !== grown).reverse()) {
-    other.valueAsNumber -= Math.max(0, usedBits() - USABLE_BITS);
-  }
+  if (grown !== moving) resting = sliders.map((slider) => slider.value);
+  moving = grown;
+  const others = sliders.filter((slider) => slider !== grown).reverse();
+  for (const other of others) other.value = resting[sliders.indexOf(other)];
+  for (const other of others) other.valueAsNumber -= Math.max(0, usedBits() - USABLE_BITS);
 }
 
 /** One request at a time, so that a drag shows results as it goes and ends on the last position. */
@@ -123,6 +130,8 @@ function showControls() {
 function showPlan(plan) {
   const cells = fieldsOfBits(plan.layout).map((field) => make("span", field === "unused" ? field : `${field} set`));
   patch(byId("budget-bits"), cells);
+  const limits = `${counted(plan.workers, "worker")}, each with ${counted(plan.ids_per_second, "ID")} a second`;
+  setText(byId("budget-summary"), `Until ${day(plan.ends_at)}: ${limits}.`);
   const years = `${grouped(plan.years_left)} years left of ${grouped(plan.years)}`;
   showGoal("years", day(plan.ends_at), years, plan.meets.years, "Ends too soon");
   showGoal("workers", grouped(plan.workers), "minting at once", plan.meets.workers, "Too few");

@@ -1,0 +1,145 @@
+# In each case the instance "bad" must fire the alert, and "fine", a near miss, must not.
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_restores_seen_total{instance="bad"}', values: 0x10 1x20}
+      - {series: 'snowmint_restores_seen_total{instance="fine"}', values: 0x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintUnfencedRestore
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations:
+              summary: The registry has lost writes, so IDs may repeat. Run `snowmint fence`.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_state{instance="bad", state="stopped"}', values: 0x10 1x20}
+      - {series: 'snowmint_state{instance="fine", state="stopped"}', values: 0x19 1 0x10}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintStopped
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical, state: stopped}
+            exp_annotations:
+              summary: A generator can't mint. Its errors say why.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_state{instance="bad", state="coasting"}', values: 0x10 1x20}
+      - {series: 'snowmint_state{instance="fine", state="coasting"}', values: 0x19 1 0x10}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintCoasting
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning, state: coasting}
+            exp_annotations:
+              summary: A generator can't renew, and is spending its reserve. Check the registry.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_lag_seconds{instance="bad"}', values: 3000+60x30}
+      - {series: 'snowmint_lag_seconds{instance="fine"}', values: 0+60x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintLagging
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations:
+              summary: Timestamps are over an hour late, and minting stops at max_lag. Mend the registry.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_failed_renewals_total{instance="bad"}', values: 0+5x30}
+      - {series: 'snowmint_failed_renewals_total{instance="fine"}', values: 0x18 1x12}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintRenewalsFailing
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: Renewals keep failing. Run `snowmint doctor` on that host.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_clock_regressions_total{instance="bad"}', values: 0x10 1x20}
+      - {series: 'snowmint_clock_regressions_total{instance="fine"}', values: 0 1x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintClockWentBack
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: A host's clock stepped back. IDs stay unique, but calls may wait or fail.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_sequence_waits_total{instance="bad"}', values: 0+30000x30}
+      - {series: 'snowmint_sequence_waits_total{instance="fine"}', values: 0+600x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintSequenceFull
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: A generator keeps reaching its top rate. Give it more lanes.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_layout_remaining_seconds{instance="bad"}', values: 31000000-60x30}
+      - {series: 'snowmint_layout_remaining_seconds{instance="fine"}', values: 32000000-60x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintLayoutEnding
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: The layout ends within a year. Choose the next with `snowmint plan`.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_free_workers{instance="bad"}', values: 100x30}
+      - {series: 'snowmint_free_workers{instance="fine"}', values: 100x30}
+      - {series: 'snowmint_workers_in_range{instance="bad"}', values: 1024x30}
+      - {series: 'snowmint_workers_in_range{instance="fine"}', values: 512x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintFewFreeWorkers
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: Under a tenth of the workers are free. See `snowmint status`.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_registry_up{instance="bad"}', values: 1x10 0x20}
+      - {series: 'snowmint_registry_up{instance="fine"}', values: 1x19 0 1x10}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintRegistryDown
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: The registry can't be read, so no new generator can start.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_http_requests_total{instance="bad", route="ids", status="200"}', values: 0+1000x30}
+      - {series: 'snowmint_http_requests_total{instance="fine", route="ids", status="200"}', values: 0+1000x30}
+      - {series: 'snowmint_http_requests_total{instance="bad", route="ids", status="503"}', values: 0+20x30}
+      - {series: 'snowmint_http_requests_total{instance="fine", route="ids", status="503"}', values: 0+5x30}
+      - {series: 'snowmint_http_requests_total{instance="bad", route="ids", status="429"}', values: 0x30}
+      - {series: 'snowmint_http_requests_total{instance="fine", route="ids", status="429"}', values: 0+100x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintRequestsFailing
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations:
+              summary: Over 1% of the requests for IDs fail.
+  - interval: 1m
+    input_series:
+      - {series: 'snowmint_http_request_duration_seconds_bucket{instance="bad", route="ids", le="0.1"}', values: 0+950x30}
+      - {series: 'snowmint_http_request_duration_seconds_bucket{instance="fine", route="ids", le="0.1"}', values: 0+995x30}
+      - {series: 'snowmint_http_request_duration_seconds_bucket{instance="bad", route="ids", le="0.25"}', values: 0+1000x30}
+      - {series: 'snowmint_http_request_duration_seconds_bucket{instance="fine", route="ids", le="0.25"}', values: 0+1000x30}
+      - {series: 'snowmint_http_request_duration_seconds_bucket{instance="bad", route="ids", le="+Inf"}', values: 0+1000x30}
+      - {series: 'snowmint_http_request_duration_seconds_bucket{instance="fine", route="ids", le="+Inf"}', values: 0+1000x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: SnowmintRequestsSlow
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning, route: ids}
+            exp_annotations:
+              summary: Over 1% of the requests take more than 100 ms.

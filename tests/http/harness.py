@@ -1,0 +1,199 @@
+"""Runs the real binary, and talks to it."""
+
+import http.client
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections import namedtuple
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = Path(os.environ.get("TARGET", ROOT / "target"))
+BINARY = TARGET / "debug/snowmint"
+PATIENCE = 60
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def read_to_end(connection):
+    return b"".join(iter(lambda: connection.recv(65536), b""))
+
+
+class Reply(namedtuple("Reply", "status headers text")):
+    @classmethod
+    def read(cls, connection):
+        response = connection.getresponse()
+        return cls(response.status, response.headers, response.read().decode())
+
+    def json(self):
+        assert (self.status, self.headers["Content-Type"]) == (200, "application/json"), self.text
+        return json.loads(self.text)
+
+    def problem(self, status, code):
+        """Checks that this is that problem document, and returns its detail."""
+        assert (self.status, self.headers["Content-Type"]) == (status, "application/problem+json"), self.text
+        document = json.loads(self.text)
+        assert (document["status"], document["code"]) == (status, code), self.text
+        assert ("Retry-After" in self.headers) == (status in (429, 503))
+        assert int(self.headers.get("Retry-After", 1)) >= 1
+        return document["detail"]
+
+
+class Host:
+    """A state directory and an environment of its own, and the services started in it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.services = []
+        self.env = {"PATH": f"{BINARY.parent}:{os.environ['PATH']}", "XDG_STATE_HOME": str(folder)}
+
+    def run(self, *args, **env):
+        return subprocess.run(
+            [BINARY, *map(str, args)],
+            env=self.env | env,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+
+    def output(self, *args):
+        result = self.run(*args)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def launch(self, *args, prefix=(), **env):
+        env = self.env | {"SNOWMINT_LISTEN": "127.0.0.1:0"} | env
+        self.services.append(Service([*prefix, BINARY, "serve", *map(str, args)], env, self.folder))
+        return self.services[-1]
+
+    def serve(self, *args, **options):
+        service = self.launch(*args, **options)
+        service.wait_for_log(r"\bready\b")
+        return service
+
+    def close(self):
+        for service in self.services:
+            service.stop(signal.SIGKILL)
+        assert not any("panicked" in line for service in self.services for line in service.log)
+
+
+class Service:
+    def __init__(self, command, env, folder):
+        self.process = subprocess.Popen(command, env=env, cwd=folder, stderr=subprocess.PIPE, text=True)
+        self.log = []
+        self.reader = threading.Thread(target=self._read_log)
+        self.reader.start()
+        self.port = int(self.wait_for_log(r"listening on http://127\.0\.0\.1:(\d+)")[1])
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def _read_log(self):
+        with self.process.stderr as lines:
+            for line in lines:
+                self.log.append(line)
+
+    def wait_for_log(self, pattern):
+        def find():
+            is_running = self.reader.is_alive()
+            found = re.search(pattern, "".join(self.log))
+            assert found or is_running, "".join(self.log)
+            return found
+
+        return wait_for(find, pattern)
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.wait()
+
+    def wait(self):
+        status = self.process.wait(PATIENCE)
+        self.reader.join()
+        return status
+
+    def socket(self):
+        return socket.create_connection(("127.0.0.1", self.port), PATIENCE)
+
+    def send(self, method, path, headers=None, body=None, source="127.0.0.1"):
+        """Sends a request, and returns its connection for `Reply.read`."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, PATIENCE, (source, 0))
+        connection.request(method, path, body, headers or {})
+        return connection
+
+    def request(self, *args, **options):
+        connection = self.send(*args, **options)
+        try:
+            return Reply.read(connection)
+        finally:
+            connection.close()
+
+    def get(self, path, headers=None):
+        return self.request("GET", path, headers)
+
+    def post(self, path, headers=None, **options):
+        return self.request("POST", path, headers, **options)
+
+    def status(self):
+        return self.get("/v1/status").json()
+
+    def metrics(self):
+        """Each sample, without its namespace label."""
+        reply = self.get("/metrics")
+        assert reply.status == 200
+        text = re.sub(r'namespace="[^"]*",?', "", reply.text).replace("{}", "")
+        samples = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
+        return {name: float(value) for name, value in samples}
+
+
+class Etcd:
+    def __init__(self, folder):
+        port, peers = free_port(), f"http://127.0.0.1:{free_port()}"
+        self.url = f"etcd://127.0.0.1:{port}"
+        self.port = port
+        options = {
+            "data-dir": folder / "etcd",
+            "listen-client-urls": f"http://127.0.0.1:{port}",
+            "advertise-client-urls": f"http://127.0.0.1:{port}",
+            "listen-peer-urls": peers,
+            "initial-advertise-peer-urls": peers,
+            "initial-cluster": f"default={peers}",
+        }
+        with open(folder / "etcd.log", "w") as log:
+            command = ["etcd", *(f"--{name}={value}" for name, value in options.items())]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def get(self, path):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, PATIENCE)
+        connection.request("GET", path)
+        return Reply.read(connection).text
+
+    def wait_until_healthy(self):
+        wait_for(lambda: accepts(self.port) and '"true"' in self.get("/health"), "etcd")
+
+    def reads(self):
+        return float(re.search(r"^etcd_mvcc_range_total (\S+)", self.get("/metrics"), re.M)[1])
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
