@@ -1,7 +1,7 @@
 //! `next_id()` under wrong clocks and crashes.
 
 use snowmint::{Layout, Timestamp};
-use snowmint_test_support::Options;
+use snowmint_test_support::{Options, wait_until};
 
 use crate::harness::{ClockedServer, assert_increasing, assert_refused};
 
@@ -85,6 +85,25 @@ fn no_id_comes_back_after_a_crash_with_the_clock_set_back() {
         assert!(gap_ms <= 5_100, "{gap_ms}");
     }
     assert_eq!(clocked.server.log().matches("automatic recovery in progress").count(), 6);
+}
+
+#[test]
+fn a_promoted_standby_goes_on_past_the_primary_s_ids() {
+    let mut clocked = ClockedServer::start("+8h", Options::new());
+    clocked.database.install("--shard 7").unwrap();
+    // Its own clock is right, and so eight hours behind.
+    let standby = clocked.server.start_standby();
+    let mut ids = clocked.database.mint(3);
+    let written = clocked.database.run("SELECT pg_current_wal_flush_lsn()");
+    let caught_up = format!("SELECT pg_last_wal_replay_lsn() >= '{written}'");
+    wait_until("the standby has caught up", || standby.psql(&caught_up) == "t");
+    assert_eq!(standby.psql(&format!("SELECT snowmint.worker({})", ids[0])), "7");
+    assert_refused(standby.try_psql("SELECT snowmint.next_id()"), "read-only");
+
+    clocked.server.stop();
+    standby.psql("SELECT pg_promote()");
+    ids.push(standby.psql("SELECT snowmint.next_id()").parse().unwrap());
+    assert_increasing(&ids);
 }
 
 #[test]
