@@ -151,7 +151,10 @@ impl<B: Backend> Link<B> {
             let server = if endpoints.len() > 1 { format!("{}: ", endpoints[*index]) } else { String::new() };
             match failure {
                 Failure::TimedOut => {
-                    format!("{server}timed out, with no answer within registry_timeout ({:?})", self.timeout)
+                    format!(
+                        "{server}timed out (registry_timeout is {:?}). The server is frozen, overloaded or cut off, or the port is wrong",
+                        self.timeout
+                    )
                 }
                 _ => format!("{server}{}", failure.reason()),
             }

@@ -32,7 +32,22 @@ pub(in crate::store::network) struct Session {
 impl Session {
     pub(super) fn connect(config: &Config, tls: MakeRustlsConnect, deadline: Instant) -> Attempt<Self> {
         let runtime = SessionRuntime::new()?;
-        let (client, connection) = runtime.run(deadline, async { Ok(config.connect(tls.clone()).await?) })?;
+        let connect = async {
+            let mut longest_pause = Duration::from_millis(50);
+            loop {
+                match config.connect(tls.clone()).await {
+                    // Others who start at the same moment hold their connections only briefly.
+                    Err(error)
+                        if error.code() == Some(&SqlState::TOO_MANY_CONNECTIONS)
+                            && Instant::now() + 2 * longest_pause < deadline => {}
+                    connected => return Ok(connected?),
+                }
+                let jitter = f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX);
+                tokio::time::sleep(longest_pause.mul_f64(jitter)).await;
+                longest_pause = (2 * longest_pause).min(Duration::from_secs(1));
+            }
+        };
+        let (client, connection) = runtime.run(deadline, connect)?;
         Ok(Self { client, connection, tls, runtime })
     }
 

@@ -104,6 +104,8 @@ fn refuse_after_fork() -> Attempt<()> {
 }
 
 fn tls_options(files: &TlsFiles) -> Attempt<TlsOptions> {
+    // The library uses the process's default provider, and panics if there is none and the program links two.
+    let _ = Arc::unwrap_or_clone(tls::provider()).install_default();
     let unusable = |_| Failure::Config("a certificate or a key that the URL names can't be used".into());
     let options = TlsOptions::new().with_pem_ca(&tls::to_pem(&files.authorities()?)).map_err(unusable)?;
     match files.identity()? {
