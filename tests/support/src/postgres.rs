@@ -10,6 +10,7 @@ use crate::{Backup, Options, Port, Server};
 
 /// The superuser needs no password, the role `snowmint` a client certificate, and any other its password.
 const ACCESS: &str = "\
+local all postgres trust
 host all,replication postgres 127.0.0.1/32 trust
 hostssl all snowmint 127.0.0.1/32 cert
 host all all 127.0.0.1/32 scram-sha-256

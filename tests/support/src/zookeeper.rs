@@ -119,7 +119,7 @@ impl ZooKeeperEnsemble {
 
 /// A JVM with ZooKeeper's classes, tuned to start quickly.
 fn java() -> Command {
-    let jars = ["zookeeper", "slf4j-simple", "commons-cli", "netty-all"];
+    let jars = ["zookeeper", "slf4j-simple", "commons-cli", "netty-codec"];
     let mut command = clean_command("java");
     command.arg("-cp").arg(jars.map(|jar| format!("/usr/share/java/{jar}.jar")).join(":")).args([
         "-Xmx256m",

@@ -1,0 +1,66 @@
+//! A store that counts the operations on another.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use snowmint::Result;
+use snowmint::store::{Store, StoreTime};
+
+/// Totals, which several stores may share.
+#[derive(Default)]
+pub struct Counts {
+    operations: AtomicU64,
+    writes: AtomicU64,
+}
+
+impl Counts {
+    /// Reads, listings, clock readings and writes.
+    pub fn operations(&self) -> u64 {
+        self.operations.load(Ordering::Relaxed)
+    }
+
+    /// Compare-and-swaps, won or lost.
+    pub fn writes(&self) -> u64 {
+        self.writes.load(Ordering::Relaxed)
+    }
+}
+
+/// Passes every call on to a real store.
+pub struct Counting(pub Arc<dyn Store>, pub Arc<Counts>);
+
+impl Counting {
+    fn counted(&self) -> &dyn Store {
+        self.1.operations.fetch_add(1, Ordering::Relaxed);
+        &*self.0
+    }
+}
+
+impl Store for Counting {
+    fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        self.counted().get(key)
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        self.counted().list(prefix)
+    }
+
+    fn compare_and_swap(&self, key: &str, expected: Option<&[u8]>, new: &[u8]) -> Result<bool> {
+        self.1.writes.fetch_add(1, Ordering::Relaxed);
+        self.counted().compare_and_swap(key, expected, new)
+    }
+
+    fn clock(&self, namespace: &str) -> Result<Option<StoreTime>> {
+        // A store with no clock does nothing to say so.
+        let time = self.0.clock(namespace)?;
+        self.1.operations.fetch_add(time.is_some().into(), Ordering::Relaxed);
+        Ok(time)
+    }
+
+    fn prepare(&self) -> Result<()> {
+        self.0.prepare()
+    }
+
+    fn disconnect(&self) {
+        self.0.disconnect();
+    }
+}

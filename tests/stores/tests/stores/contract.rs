@@ -1,0 +1,124 @@
+//! What the registry relies on, in every store.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use snowmint::store::Store;
+use snowmint_store_tests::Fixture;
+
+use crate::helpers::together;
+
+on_every_store!(
+    an_untouched_store_reads_as_empty,
+    a_swap_needs_the_whole_present_value,
+    values_come_back_as_written,
+    a_listing_has_only_direct_children,
+    racing_clients_lose_no_update,
+    one_of_many_first_clients_creates_a_key,
+    the_clock_is_read_during_the_call,
+    it_works_inside_an_async_runtime,
+);
+
+fn prepared(fixture: &Fixture) -> Arc<dyn Store> {
+    let store = fixture.store();
+    store.prepare().unwrap();
+    store
+}
+
+fn an_untouched_store_reads_as_empty(fixture: &Fixture) {
+    let store = fixture.store();
+    assert_eq!(store.get(&fixture.key("namespace")).unwrap(), None);
+    assert_eq!(store.list(&fixture.key("workers/")).unwrap(), []);
+    assert!(!store.compare_and_swap(&fixture.key("workers/1"), Some(b"1"), b"2").unwrap());
+    assert_eq!(store.creates_on_first_use(), !fixture.kind.is_network());
+}
+
+fn a_swap_needs_the_whole_present_value(fixture: &Fixture) {
+    let (store, key) = (prepared(fixture), fixture.key("workers/1"));
+    assert!(!store.compare_and_swap(&key, Some(b""), b"x").unwrap());
+    assert!(store.compare_and_swap(&key, None, b"first").unwrap());
+    for wrong in [None, Some(""), Some("firs"), Some("first "), Some("FIRST"), Some("%")] {
+        assert!(!store.compare_and_swap(&key, wrong.map(str::as_bytes), b"x").unwrap(), "{wrong:?}");
+    }
+    assert!(store.compare_and_swap(&key, Some(b"first"), b"second").unwrap());
+    assert!(!store.compare_and_swap(&key, Some(b"first"), b"x").unwrap());
+    store.disconnect();
+    assert_eq!(store.get(&key).unwrap().unwrap(), b"second");
+    assert_eq!(fixture.store().get(&key).unwrap().unwrap(), b"second");
+}
+
+fn values_come_back_as_written(fixture: &Fixture) {
+    let (store, key) = (prepared(fixture), fixture.key("counters/a.b-c_D"));
+    let mut previous = None;
+    for value in
+        ["{ \"b\":1.0,\n\"a\":\"é雪🌨\" }", "'); DROP TABLE snowmint_records; --$1\\", "", &"x".repeat(20_000)]
+    {
+        assert!(store.compare_and_swap(&key, previous.as_deref(), value.as_bytes()).unwrap());
+        previous = store.get(&key).unwrap();
+        assert_eq!(previous.as_deref(), Some(value.as_bytes()));
+    }
+}
+
+fn a_listing_has_only_direct_children(fixture: &Fixture) {
+    let store = prepared(fixture);
+    for rest in
+        ["w_s/1", "w_s/10", "w_s/-", "w_s/z", "w_s/deep/1", "w_s0", "w_s.", "w_s2/1", "was/1", "namespace"]
+    {
+        assert!(store.compare_and_swap(&fixture.key(rest), None, rest.as_bytes()).unwrap());
+    }
+    let mut listed = store.list(&fixture.key("w_s/")).unwrap();
+    listed.sort();
+    assert_eq!(listed, ["w_s/-", "w_s/1", "w_s/10", "w_s/z"].map(|rest| (fixture.key(rest), rest.into())));
+}
+
+pub fn racing_clients_lose_no_update(fixture: &Fixture) {
+    let (shared, key) = (prepared(fixture), fixture.key("counters/race"));
+    assert!(shared.compare_and_swap(&key, None, b"0").unwrap());
+    let mut won = together(8, |thread| {
+        let store = if thread % 2 == 0 { fixture.store() } else { Arc::clone(&shared) };
+        let attempt = || {
+            let seen = String::from_utf8(store.get(&key).unwrap().unwrap()).unwrap();
+            let next = seen.parse::<u32>().unwrap() + 1;
+            store
+                .compare_and_swap(&key, Some(seen.as_bytes()), next.to_string().as_bytes())
+                .unwrap()
+                .then_some(next)
+        };
+        std::iter::repeat_with(attempt).flatten().take(8).collect::<Vec<_>>()
+    })
+    .concat();
+    won.sort_unstable();
+    assert_eq!(won, (1..=64).collect::<Vec<_>>());
+}
+
+fn one_of_many_first_clients_creates_a_key(fixture: &Fixture) {
+    let key = fixture.key("workers/0");
+    let created =
+        together(8, |thread| prepared(fixture).compare_and_swap(&key, None, &[b'0' + thread as u8]).unwrap());
+    let winners: Vec<u8> = (b'0'..).zip(created).filter_map(|(value, won)| won.then_some(value)).collect();
+    assert_eq!(winners.len(), 1);
+    assert_eq!(fixture.store().get(&key).unwrap(), Some(winners));
+}
+
+fn the_clock_is_read_during_the_call(fixture: &Fixture) {
+    let store = fixture.store();
+    for _ in 0..2 {
+        let (before, reading, after) =
+            (SystemTime::now(), store.clock(&fixture.namespace).unwrap(), SystemTime::now());
+        assert_eq!(reading.is_some(), fixture.kind.is_network());
+        assert!(
+            reading.is_none_or(|read| before < read.time + read.resolution && read.time <= after),
+            "{reading:?}"
+        );
+    }
+    assert_eq!(store.get(&fixture.key("namespace")).unwrap(), None);
+}
+
+fn it_works_inside_an_async_runtime(fixture: &Fixture) {
+    let (outside, key) = (prepared(fixture), fixture.key("probe"));
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async move {
+        assert!(outside.compare_and_swap(&key, None, b"1").unwrap());
+        assert_eq!(fixture.store().get(&key).unwrap().unwrap(), b"1");
+        drop(outside);
+    });
+}

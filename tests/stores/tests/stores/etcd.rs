@@ -1,0 +1,144 @@
+//! etcd's passwords, TLS and quota.
+
+use snowmint::ErrorKind::{InvalidConfig, RegistryUnavailable, Unauthorized};
+use snowmint::store::Verdict;
+use snowmint_store_tests::settings;
+use snowmint_test_support::{Certificates, Etcd, Options, Port, wait_for, wait_until};
+
+use crate::helpers::*;
+use crate::manual;
+
+fn quick_passwords() -> Options {
+    Options::new().arg("--bcrypt-cost=4")
+}
+
+fn enable_authentication(etcd: &Etcd) {
+    etcd.ctl(&["user", "add", "root:root"]);
+    etcd.ctl(&["user", "grant-role", "root", "root"]);
+    etcd.ctl(&["auth", "enable"]);
+}
+
+fn logins(etcd: &Etcd) -> f64 {
+    let labels = r#"grpc_method="Authenticate",grpc_service="etcdserverpb.Auth",grpc_type="unary""#;
+    wait_for("etcd's metrics", || etcd.metric(&format!("grpc_server_started_total{{{labels}}}")))
+}
+
+#[test]
+fn a_user_needs_its_password_and_only_our_prefix() {
+    let mut etcd = Etcd::start_with(quick_passwords());
+    let mut shell = std::process::Command::new("sh");
+    shell.env_clear().env("PATH", std::env::var("PATH").unwrap());
+    shell.env("ETCDCTL_ENDPOINTS", etcd.address()).env("PASSWORD", PASSWORD);
+    let output = shell.env("ETCDCTL_COMMAND_TIMEOUT", "60s").env("ETCDCTL_DIAL_TIMEOUT", "60s");
+    let output = output.args(["-ec", &manual::only_block("sh")]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let url = with_login(&etcd.url(), &format!("snowmint:{PASSWORD_IN_URL}"));
+
+    // The same client works before authentication is on, after, and once a restart has ended its token.
+    let store = open(&url);
+    assert!(store.compare_and_swap("n/k", None, b"1").unwrap());
+    enable_authentication(&etcd);
+    assert!(store.compare_and_swap("n/k", Some(b"1"), b"2").unwrap());
+    etcd.restart();
+    assert_eq!(store.get("n/k").unwrap().unwrap(), b"2");
+    let before = logins(&etcd);
+    store.disconnect();
+    store.get("n/k").unwrap();
+    assert_eq!(logins(&etcd), before, "a token outlives its connection");
+
+    mint(&url).unwrap();
+    assert_healthy(&url);
+    assert_keeps_secrets(&url, "snowmint");
+    assert_refused(&etcd.url(), Unauthorized, "USER:PASSWORD@");
+    assert_refused(&with_login(&url, &format!("snowmint:{WRONG_PASSWORD}")), Unauthorized, "password");
+    assert_refused(&format!("{url}/elsewhere"), Unauthorized, "permission denied");
+}
+
+#[test]
+fn an_expired_token_is_replaced() {
+    let etcd = Etcd::start_with(quick_passwords().arg("--auth-token-ttl=1"));
+    enable_authentication(&etcd);
+    let store = open(&with_login(&etcd.url(), "root:root"));
+    assert!(store.compare_and_swap("n/k", None, b"1").unwrap());
+    let before = logins(&etcd);
+    wait_until("a second login", || {
+        // etcd looks for expired tokens every second, and any use renews one.
+        std::thread::sleep(std::time::Duration::from_millis(2500));
+        assert_eq!(store.get("n/k").unwrap().unwrap(), b"1");
+        logins(&etcd) > before
+    });
+}
+
+#[test]
+fn tls_is_checked_both_ways() {
+    let (ours, theirs) = (Certificates::generate(), Certificates::generate());
+    let etcd = Etcd::start_with(quick_passwords().tls(&ours));
+    let url = etcd.url();
+    mint(&url).unwrap();
+    assert_healthy(&url);
+    check_tls_refusals(&url, "nameless", &ours, &theirs);
+
+    enable_authentication(&etcd);
+    let url = with_login(&url, "root:root");
+    mint(&url).unwrap();
+    assert_refused(&url.replace("nameless", "client"), Unauthorized, "common name");
+}
+
+/// `url` works, and has the options `cacert`, `cert` and `key`, in that order.
+pub fn check_tls_refusals(url: &str, client: &str, ours: &Certificates, theirs: &Certificates) {
+    let swap = |url: &str, file: &str| url.replace(&ours.path(file), &theirs.path(file));
+    let (cert, key) = (format!("{client}.crt"), format!("{client}.key"));
+    let system_roots = url.replace(&ours.path("ca.crt"), "");
+    assert_refused(&swap(url, "ca.crt"), RegistryUnavailable, "certificate is not trusted");
+    assert_refused(&url.replace("127.0.0.1", "localhost"), RegistryUnavailable, "not valid for name");
+    assert_refused(url.split("&cert=").next().unwrap(), Unauthorized, "client certificate");
+    assert_refused(&swap(&swap(url, &cert), &key), Unauthorized, "client certificate");
+    assert_refused(&swap(url, &key), InvalidConfig, "must be a pair");
+    assert_refused(&url.replace("ca.crt", "missing.crt"), InvalidConfig, "missing.crt");
+    assert_refused(&url.replace("ca.crt", "ca.key"), InvalidConfig, "no certificate");
+    assert_refused(&url.replace(&key, &cert), InvalidConfig, "no unencrypted private key");
+    for (authority, works) in [(ours, true), (theirs, false)] {
+        let (worked, log) =
+            mint_with_environment(&system_roots, &[("SSL_CERT_FILE", &authority.path("ca.crt"))]);
+        assert!(worked == works && log.contains("is not trusted") != works, "{log}");
+    }
+}
+
+#[test]
+fn proxy_variables_are_ignored() {
+    let (etcd, nowhere) = (Etcd::start(), Port::reserve());
+    let proxy = format!("http://{}", nowhere.address());
+    let (worked, log) = mint_with_environment(&etcd.url(), &[("ALL_PROXY", &proxy), ("http_proxy", &proxy)]);
+    assert!(worked, "{log}");
+    assert!(etcd.ctl(&["get", "/snowmint/default/namespace", "--print-value-only"]).starts_with('{'));
+}
+
+#[test]
+fn a_gateway_that_is_off_is_named() {
+    let etcd = Etcd::start_with(Options::new().arg("--enable-grpc-gateway=false"));
+    assert_refused(&etcd.url(), RegistryUnavailable, "enable-grpc-gateway");
+}
+
+#[test]
+fn a_full_store_is_named_and_fails_the_doctor() {
+    let etcd = Etcd::start_with(Options::new().arg("--quota-backend-bytes=2000000"));
+    let (url, filler) = (etcd.url(), vec![b'x'; 20_000]);
+    mint(&url).unwrap();
+    assert_finding(&url, "etcd quota", Verdict::Ok, "% of its quota");
+    let store = open(&url);
+    let full = (0..2000)
+        .map(|index| store.compare_and_swap(&format!("filler/{index}"), None, &filler))
+        .find(Result::is_err);
+    assert_error(full.unwrap(), RegistryUnavailable, "the store is full");
+    assert_refused(&url, RegistryUnavailable, "alarm disarm");
+    assert_finding(&url, "etcd quota", Verdict::Failed, "auto-compaction");
+    settings(&url).connect().unwrap().status().unwrap();
+
+    let missing = Port::reserve();
+    assert_finding(
+        &format!("{url},{}", missing.address()),
+        "etcd quota",
+        Verdict::Warning,
+        &missing.address(),
+    );
+}

@@ -1,0 +1,13 @@
+//! Every store against one contract, then each against its own server's ways of failing.
+
+#[macro_use]
+mod helpers;
+
+mod contract;
+mod etcd;
+mod generators;
+mod manual;
+mod outages;
+mod postgres;
+mod urls;
+mod zookeeper;

@@ -1,0 +1,238 @@
+//! PostgreSQL's roles, TLS, durability and standbys.
+
+use std::time::Duration;
+
+use snowmint::ErrorKind::{ClockSkew, RegistryUnavailable, Unauthorized};
+use snowmint::store::{self, Verdict};
+use snowmint_store_tests::{Fixture, Kind, settings};
+use snowmint_test_support::{Certificates, Options, Postgres, wait_for, wait_until};
+
+use crate::helpers::*;
+use crate::{contract, manual};
+
+/// Creates the role `app`, and gives its URL.
+fn create_role(postgres: &Postgres) -> String {
+    postgres.psql(&format!("CREATE ROLE app LOGIN PASSWORD $x${PASSWORD}$x$"));
+    with_login(&postgres.url(), &format!("app:{PASSWORD_IN_URL}"))
+}
+
+fn reconfigure(postgres: &Postgres, setting: &str, value: &str) {
+    postgres.psql(&format!("ALTER SYSTEM SET {setting} = '{value}'"));
+    postgres.psql("SELECT pg_reload_conf()");
+    wait_until("the new setting", || postgres.psql(&format!("SHOW {setting}")) == value);
+}
+
+#[test]
+fn a_role_needs_its_password_and_no_right_to_create() {
+    let postgres = Postgres::start();
+    let url = create_role(&postgres);
+    postgres.psql("REVOKE CREATE ON SCHEMA public FROM PUBLIC");
+    assert_error(mint(&url), Unauthorized, "create a table");
+    mint(&postgres.url()).unwrap();
+    assert_refused(&url, Unauthorized, "SELECT, INSERT and UPDATE");
+
+    postgres.psql(&manual::only_block("sql"));
+    mint(&url).unwrap();
+    assert!(settings(&url).namespace("second").connect().unwrap().create_namespace().unwrap().1);
+    assert_healthy(&url);
+    assert_keeps_secrets(&url, "app");
+    let without = with_login(&url, "app");
+    assert_refused(
+        &with_login(&url, &format!("app:{WRONG_PASSWORD}")),
+        Unauthorized,
+        "password authentication failed",
+    );
+    assert_refused(&without, Unauthorized, "PGPASSWORD");
+    assert!(mint_with_environment(&without, &[("PGPASSWORD", PASSWORD), ("PGDATABASE", "other")]).0);
+    mint(&format!("{without}?password={PASSWORD_IN_URL}")).unwrap();
+    assert_refused(&format!("{url}x"), RegistryUnavailable, "database \"postgresx\" does not exist");
+    assert_refused(&format!("{url}?sslmode=require"), RegistryUnavailable, "does not offer");
+}
+
+#[test]
+fn each_sslmode_checks_what_it_does_in_libpq() {
+    let (ours, theirs) = (Certificates::generate(), Certificates::generate());
+    let postgres = Postgres::start_with(Options::new().tls(&ours));
+    let (by_address, by_name) = (postgres.url(), postgres.url().replace("127.0.0.1", "localhost"));
+    let (ca, other_ca) = (ours.path("ca.crt"), theirs.path("ca.crt"));
+    mint(&by_address).unwrap();
+    for (url, is_encrypted) in [
+        (by_address.clone(), "t"),
+        (format!("{by_address}?sslmode=disable&sslrootcert=missing"), "f"),
+        (format!("{by_name}?sslmode=require"), "t"),
+        (format!("{by_name}?sslmode=verify-ca&sslrootcert={ca}"), "t"),
+        (format!("{by_address}?sslmode=verify-full&sslrootcert={ca}"), "t"),
+    ] {
+        let store = open(&url);
+        store.get("k").unwrap();
+        let newest = "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
+            WHERE application_name = 'snowmint' ORDER BY backend_start DESC LIMIT 1";
+        assert_eq!(postgres.psql(newest), is_encrypted, "{url}");
+    }
+    for (url, cause) in [
+        (format!("{by_name}?sslmode=verify-full&sslrootcert={ca}"), "not valid for name"),
+        (format!("{by_address}?sslmode=verify-full&sslrootcert={other_ca}"), "not trusted"),
+        (format!("{by_address}?sslmode=verify-ca&sslrootcert={other_ca}"), "not trusted"),
+        (format!("{by_address}?sslmode=require&sslrootcert={other_ca}"), "not trusted"),
+    ] {
+        assert_refused(&url, RegistryUnavailable, cause);
+    }
+    let system = format!("{by_address}?sslrootcert=system");
+    assert!(mint_with_environment(&system, &[("SSL_CERT_FILE", &ca)]).0);
+    assert!(mint_with_environment(&system, &[("SSL_CERT_FILE", &other_ca)]).1.contains("not trusted"));
+    let strict = [("PGSSLMODE", "verify-full"), ("PGSSLROOTCERT", &ca)];
+    assert!(mint_with_environment(&by_name, &strict).1.contains("not valid for name"));
+
+    let app = create_role(&postgres);
+    postgres.psql("CREATE ROLE snowmint LOGIN; GRANT ALL ON snowmint_records TO snowmint, app");
+    mint(&format!("{app}?sslmode=require&channel_binding=require")).unwrap();
+    let by_certificate = with_login(&by_address, "snowmint");
+    let identity =
+        |of: &Certificates| format!("sslcert={}&sslkey={}", of.path("client.crt"), of.path("client.key"));
+    mint(&format!("{by_certificate}?{}", identity(&ours))).unwrap();
+    assert_refused(&by_certificate, Unauthorized, "client certificate");
+}
+
+#[test]
+fn a_self_signed_certificate_can_be_its_own_authority() {
+    let (certificates, other) = (Certificates::generate(), Certificates::generate());
+    for kind in ["crt", "key"] {
+        std::fs::copy(certificates.path(&format!("ca.{kind}")), certificates.path(&format!("server.{kind}")))
+            .unwrap();
+    }
+    let postgres = Postgres::start_with(Options::new().tls(&certificates));
+    let url = |trusted: &Certificates| {
+        format!("{}?sslmode=verify-ca&sslrootcert={}", postgres.url(), trusted.path("ca.crt"))
+    };
+    mint(&url(&certificates)).unwrap();
+    assert_refused(&url(&other), RegistryUnavailable, "not trusted");
+}
+
+#[test]
+fn a_write_outlives_a_crash_though_commits_are_asynchronous() {
+    let lazy = Options::new().arg("--synchronous-commit=off").arg("--wal-writer-delay=10s");
+    let mut postgres = Postgres::start_with(lazy);
+    let store = open(&postgres.url());
+    store.prepare().unwrap();
+    for (expected, new) in [(None, "inserted"), (Some("inserted"), "updated")] {
+        assert!(store.compare_and_swap("n/k", expected.map(str::as_bytes), new.as_bytes()).unwrap());
+        postgres.restart();
+        assert_eq!(postgres.psql("SELECT value FROM snowmint_records"), new);
+        store.disconnect();
+    }
+}
+
+#[test]
+fn a_strict_default_isolation_does_no_harm() {
+    let mut fixture = Fixture::new(Kind::Postgres);
+    fixture.url += "?options=-c%20default_transaction_isolation%3Dserializable";
+    contract::racing_clients_lose_no_update(&fixture);
+}
+
+#[test]
+fn a_unix_socket_and_a_schema_can_be_named() {
+    let sockets = tempfile::tempdir().unwrap();
+    std::fs::set_permissions(&sockets, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+    let folder = sockets.path().display();
+    let postgres = Postgres::start_with(Options::new().arg(format!("--unix-socket-directories={folder}")));
+    postgres.psql("CREATE SCHEMA ids");
+    let options = "user=postgres&sslmode=require&options=-csearch_path%3Dids";
+    mint(&format!("postgres:///postgres?host={folder}&port={}&{options}", postgres.port())).unwrap();
+    assert_eq!(
+        postgres.psql("SELECT count(*) FROM ids.snowmint_records WHERE key = 'default/namespace'"),
+        "1"
+    );
+}
+
+#[test]
+fn a_server_with_a_wild_clock_gives_no_worker() {
+    let postgres = Postgres::start_with(Options::new().clock_offset("+2h"));
+    assert_error(mint(&postgres.url()), ClockSkew, "");
+    let ahead = settings(&postgres.url()).connect().unwrap().clock_skew().unwrap().unwrap();
+    assert!((-7_260_000..-7_140_000).contains(&ahead), "{ahead}");
+}
+
+#[test]
+fn a_full_disk_and_an_altered_table_are_named() {
+    let postgres = Postgres::start();
+    let url = postgres.url();
+    mint(&url).unwrap();
+    // The server's own error for a full disk. To fill a real one, a test would have to mount it.
+    postgres.psql(
+        "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS
+            $$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$;
+         CREATE TRIGGER no_room BEFORE INSERT OR UPDATE ON snowmint_records EXECUTE FUNCTION no_room()",
+    );
+    assert_refused(&url, RegistryUnavailable, "the store is full");
+    postgres.psql("ALTER TABLE snowmint_records ALTER value TYPE jsonb USING value::jsonb");
+    assert_refused(&url, RegistryUnavailable, "not as Snowmint made it");
+}
+
+#[test]
+fn the_doctor_finds_settings_that_lose_writes() {
+    let postgres = Postgres::start_with(Options::new().arg("--fsync=off").arg("--full-page-writes=off"));
+    let url = postgres.url();
+    mint(&url).unwrap();
+    postgres.psql("ALTER TABLE snowmint_records SET UNLOGGED");
+    assert_finding(&url, "postgres fsync", Verdict::Failed, "Set fsync = on");
+    assert_finding(&url, "postgres page writes", Verdict::Warning, "full_page_writes");
+    assert_finding(&url, "postgres table", Verdict::Failed, "SET LOGGED");
+}
+
+#[test]
+fn standbys_are_passed_over_reported_and_waited_for() {
+    let primary = Postgres::start();
+    let app = create_role(&primary);
+    mint(&primary.url()).unwrap();
+    primary.psql(&manual::only_block("sql"));
+    let mut standby = primary.start_standby();
+    wait_until("the standby streams", || {
+        primary.psql("SELECT state FROM pg_stat_replication") == "streaming"
+    });
+    assert_finding(&app, "postgres standbys", Verdict::Failed, "asynchronous");
+    assert_finding(&standby.url(), "postgres primary", Verdict::Failed, "standby");
+    assert_error(settings(&standby.url()).open(), RegistryUnavailable, "primary");
+    mint(&format!("postgres://postgres@{},{}/postgres", standby.address(), primary.address())).unwrap();
+
+    reconfigure(&primary, "synchronous_standby_names", "standby");
+    wait_until("it is synchronous", || primary.psql("SELECT sync_state FROM pg_stat_replication") == "sync");
+    assert_healthy(&app);
+
+    // A write that no standby has is never acknowledged, even if somebody cancels its wait.
+    standby.stop();
+    let waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+    std::thread::scope(|scope| {
+        let write = scope.spawn(|| open(&app).compare_and_swap("n/cancelled", None, b"1"));
+        wait_until("the write waits", || {
+            primary.psql(&format!("SELECT pg_cancel_backend(pid) {waiting}")) == "t"
+        });
+        assert_error(write.join().unwrap(), RegistryUnavailable, "synchronous standby");
+    });
+
+    // One that times out leaves no backend behind.
+    let hasty = store::open(&app, Duration::from_secs(3)).unwrap();
+    assert_error(hasty.compare_and_swap("n/late", None, b"1"), RegistryUnavailable, "timed out");
+    wait_until("the backend has gone", || primary.psql(&format!("SELECT count(*) {waiting}")) == "0");
+}
+
+#[test]
+fn a_client_waits_for_a_free_connection_until_its_deadline() {
+    let postgres = Postgres::start();
+    let url = create_role(&postgres);
+    postgres.psql("ALTER ROLE app CONNECTION LIMIT 1");
+    let first = open(&url);
+    first.get("k").unwrap();
+    let hasty = store::open(&url, Duration::from_secs(1)).unwrap();
+    let named =
+        wait_for("a refusal", || hasty.get("k").err().filter(|error| error.message().contains("too many")));
+    assert!(named.is_retryable());
+
+    let refusals = || postgres.log().matches("too many connections").count();
+    let before = refusals();
+    std::thread::scope(|scope| {
+        let second = scope.spawn(|| open(&url).get("k"));
+        wait_until("it is refused too", || refusals() > before + 1);
+        first.disconnect();
+        assert_eq!(second.join().unwrap(), Ok(None));
+    });
+}
