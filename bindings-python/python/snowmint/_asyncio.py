@@ -64,12 +64,13 @@ async def create_counter_async(
     return await _finish(_native.creating_counter(name, start, end, settings))
 
 
-def _methods_of(*classes: type) -> Callable[[type], None]:
-    def add(methods: type) -> None:
+def _methods_of(*classes: type) -> Callable[[T], T]:
+    def add(methods: T) -> T:
         for name, method in vars(methods).items():
             if callable(method) or isinstance(method, staticmethod):
                 for target in classes:
                     setattr(target, name, method)
+        return methods
 
     return add
 
@@ -99,7 +100,8 @@ class _Source:
 class _Batches:
     async def next_batch_async(self: Any, count: int) -> list[int]:
         """`next_batch()`, without blocking the event loop."""
-        return await _finish(self._minting(count))
+        call: _native.Call[list[int]] = self._minting(count)
+        return await _finish(call)
 
 
 @_methods_of(Generator)
@@ -127,8 +129,10 @@ class _Pool:
 
     async def fill_async(self: Any, count: int) -> int:
         """`fill()`, without blocking the event loop."""
-        return await _finish(self._filling(count))
+        call: _native.Call[int] = self._filling(count)
+        return await _finish(call)
 
     async def add_async(self: Any, reply: _Reply) -> int:
         """`add()`, without blocking the event loop."""
-        return await _finish(self._adding(reply))
+        call: _native.Call[int] = self._adding(reply)
+        return await _finish(call)

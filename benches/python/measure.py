@@ -1,0 +1,139 @@
+"""Prints one JSON object a line: the method, then each figure with its peer and its target."""
+
+import json
+import os
+import platform
+import statistics
+import tempfile
+import time
+import timeit
+from importlib.metadata import version
+from pathlib import Path
+
+import oneflake
+import snowflake
+import snowmint
+import uuid_utils.compat
+
+BURST = 1000
+ROUNDS = 300
+PAUSE_SECONDS = 0.002
+MIB = 2**20
+
+
+def report(name: str, unit: str, value: float, **comparison: object) -> None:
+    print(json.dumps({"name": name, "unit": unit, "value": value, **comparison}), flush=True)
+
+
+def peer(package: str) -> str:
+    return f"{package} {version(package)}"
+
+
+def time_bursts(statements: dict[str, int], names: dict[str, object]) -> dict[str, float]:
+    """Gives nanoseconds an ID for each statement, which makes as many IDs as `statements` says."""
+    setup = "; ".join(f"{name} = names['{name}']" for name in names)
+    timers = {text: timeit.Timer(text, setup, globals={"names": names}) for text in statements}
+    samples: dict[str, list[float]] = {text: [] for text in statements}
+    for _ in range(ROUNDS):
+        for text, timer in timers.items():
+            time.sleep(PAUSE_SECONDS)
+            samples[text].append(timer.timeit(BURST // statements[text]) * 1e9 / BURST)
+    return {text: round(statistics.median(times), 1) for text, times in samples.items()}
+
+
+def check_distinct(ids: snowmint.Generator) -> None:
+    minted = [ids.next() for _ in range(100_000)] + ids.next_batch(100_000)
+    minted += [snowmint.next() for _ in range(100_000)]
+    uuids = [snowmint.uuid7() for _ in range(100_000)]
+    if len(set(minted)) != len(minted) or len(set(uuids)) != len(uuids):
+        raise SystemExit("duplicate IDs")
+
+
+def measure_calls(ids: snowmint.Generator, counter: snowmint.Counter) -> None:
+    # The peers get their worker numbers from here, so that none looks for one.
+    names = {
+        "ids": ids,
+        "counter": counter,
+        "snowmint": snowmint,
+        "flakes": oneflake.FlakeGenerator(worker_id=1),
+        "snowflakes": snowflake.SnowflakeGenerator(1),
+        "compat": uuid_utils.compat,
+        "number": 2**60,
+    }
+    single = ["ids.next()", "snowmint.next()", "counter.next()", "flakes.generate()", "next(snowflakes)"]
+    single += ["snowmint.uuid7()", "compat.uuid7()", "number.bit_length()"]
+    ns = time_bursts({**dict.fromkeys(single, 1), "ids.next_batch(1000)": 1000}, names)
+
+    floor = {"floor": "a built-in method, int.bit_length()", "floor_value": ns["number.bit_length()"]}
+    flake = {"peer": peer("oneflake"), "peer_value": ns["flakes.generate()"]}
+    pure = {"peer": peer("snowflake-id"), "peer_value": ns["next(snowflakes)"]}
+    uuids = {"peer": f"{peer('uuid-utils')}, returning uuid.UUID", "peer_value": ns["compat.uuid7()"]}
+    report("ids.next(), per call", "ns", ns["ids.next()"], **flake, at_most=0.85, **floor)
+    report("ids.next(), per call, beside pure Python", "ns", ns["ids.next()"], **pure, at_most=0.1, **floor)
+    report("snowmint.next(), per call", "ns", ns["snowmint.next()"], **flake, **floor)
+    report("ids.next_batch(1000), per ID", "ns", ns["ids.next_batch(1000)"], **flake, at_most=0.5)
+    report("counter.next(), per call", "ns", ns["counter.next()"], **floor)
+    report("uuid7(), per call", "ns", ns["snowmint.uuid7()"], **uuids, at_most=1.0)
+
+
+def resident_mib() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / MIB
+
+
+def threads_and_files() -> int:
+    return len(os.listdir("/proc/self/task")) + len(os.listdir("/proc/self/fd"))
+
+
+def measure_memory_of_minting() -> None:
+    # Lanes lift the layout's cap, which would otherwise stretch this to 12 seconds.
+    with snowmint.Generator(lanes=8) as ids:
+
+        def mint(millions: int) -> None:
+            for _ in range(millions * 10):
+                for _ in range(50_000):
+                    ids.next()
+                ids.next_batch(50_000)
+
+        mint(1)
+        before = resident_mib()
+        mint(50)
+        report("memory growth over 50 million IDs", "MiB", round(resident_mib() - before, 2), at_most=1.0)
+
+
+def measure_memory_of_opening() -> None:
+    def cycle(times: int) -> None:
+        for _ in range(times):
+            with snowmint.Generator(registry="memory", worker_range="0-63") as ids:
+                ids.next()
+
+    cycle(500)
+    before, held = resident_mib(), threads_and_files()
+    cycle(10_000)
+    time.sleep(0.2)
+    growth, left = round(resident_mib() - before, 2), threads_and_files() - held
+    report("memory growth over 10,000 opens and closes", "MiB", growth, at_most=1.0)
+    report("threads and files left by 10,000 opens and closes", "count", max(left, 0), at_most=0)
+
+
+def main() -> None:
+    method = (
+        f"CPython {platform.python_version()}, the abi3 wheel, a directory registry. Each time is the "
+        f"median of {ROUNDS} interleaved bursts of {BURST:,} calls, 2 ms apart, and includes Python's loop. "
+        "Memory is the growth of the resident set after a warm-up; the opens and closes use the registry "
+        "`memory`."
+    )
+    print(json.dumps({"method": method}), flush=True)
+    with tempfile.TemporaryDirectory() as registry:
+        os.environ["SNOWMINT_REGISTRY"] = registry
+        snowmint.create_namespace()
+        snowmint.create_counter("bench")
+        with snowmint.Generator() as ids, snowmint.Counter("bench") as counter:
+            check_distinct(ids)
+            measure_calls(ids, counter)
+        snowmint.close()
+        measure_memory_of_minting()
+        measure_memory_of_opening()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""The recipes and the page of the docs, run as a user would."""
+
+import json
+import re
+import shutil
+import sys
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import snowmint
+from support import PATIENCE, ROOT, TOKEN, held_workers, listening, run_command, service
+
+EXAMPLES = ROOT / "examples/python"
+BLOCKS = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.MULTILINE | re.DOTALL)
+
+
+def fetch(url, body=None):
+    data = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
+    try:
+        response = urllib.request.urlopen(request, timeout=PATIENCE)
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read().decode()
+
+
+def test_every_block_of_the_docs():
+    assert len(BLOCKS) >= 9
+    with service() as (_, url):
+        for block in BLOCKS:
+            run_command([sys.executable, "-W", "error", "-c", block], IDS_URL=url, IDS_TOKEN=TOKEN)
+
+
+def test_an_applications_own_tests(registry):
+    run_command([sys.executable, "-m", "pytest", "-p", "no:cacheprovider", EXAMPLES / "test_with_memory.py"])
+    assert not registry.exists()
+
+
+@pytest.mark.one_interpreter
+def test_django(tmp_path):
+    project = shutil.copytree(EXAMPLES / "django_shop", tmp_path / "project")
+
+    def manage(*arguments):
+        return run_command([sys.executable, "manage.py", *arguments], cwd=project).stdout
+
+    manage("makemigrations", "shop")
+    assert "default=snowmint.next" in (project / "shop/migrations/0001_initial.py").read_text()
+    manage("makemigrations", "--check")
+    manage("migrate")
+    session = """
+from shop.models import Order
+made = [Order.objects.create(item="first")]
+made += Order.objects.bulk_create(Order(item="bulk") for _ in range(5000))
+assert list(Order.objects.order_by("id")) == made
+print(made[-1].id)
+"""
+    assert snowmint.decode(manage("shell", "--command", session).split()[-1]).id > 2**40
+
+
+@pytest.mark.one_interpreter
+def test_sqlalchemy():
+    first, tea, second, cups = run_command([sys.executable, EXAMPLES / "sqlalchemy_orders.py"]).stdout.split()
+    assert (tea, cups) == ("tea", "cups") and 2**40 < int(first) < int(second)
+
+
+@pytest.mark.one_interpreter
+def test_fastapi():
+    command = [sys.executable, "-m", "uvicorn", "--host", "127.0.0.1", "--port", "0", "fastapi_orders:app"]
+    with listening([*command, "--app-dir", EXAMPLES], r"running on (http://\S+)") as (_, url):
+        order = json.loads(fetch(f"{url}/orders", {"item": "tea"})[1])
+        assert isinstance(order["id"], str) and int(order["id"]) > 2**53
+        assert json.loads(fetch(f"{url}/orders/{order['id']}")[1]) == order
+        assert [fetch(f"{url}/orders/{bad}")[0] for bad in (1, -1, 2**63, "abc")] == [404, 422, 422, 422]
+
+        api = json.loads(fetch(f"{url}/openapi.json")[1])
+        assert api["components"]["schemas"]["Order"]["properties"]["id"]["type"] == "string"
+        assert api["paths"]["/orders/{order_id}"]["get"]["parameters"][0]["schema"]["type"] == "string"
+        assert 'snowmint_ids_issued_total{namespace="default"} 1\n' in fetch(f"{url}/metrics")[1]
+    code = "from fastapi_orders import Order; assert Order(id='7', item='').model_dump()['id'] == 7"
+    run_command([sys.executable, "-c", code], cwd=EXAMPLES)
+
+
+@pytest.mark.one_interpreter
+def test_gunicorn_with_preload_under_load(registry):
+    command = [sys.executable, "-m", "gunicorn", "--preload", "--workers", "4", "--bind", "127.0.0.1:0"]
+    command += ["--no-control-socket", "--pythonpath", EXAMPLES, "wsgi_ids:app"]
+    replies = []
+    with listening(command, r"Listening at: (http://\S+)") as (_, url), ThreadPoolExecutor(8) as clients:
+        while len(replies) < 2000 or len({reply["pid"] for reply in replies}) < 4:
+            assert len(replies) < 20_000, "some of gunicorn's workers never answered"
+            replies += clients.map(lambda _: json.loads(fetch(url)[1]), range(500))
+        assert len(held_workers(registry)) == 5
+    assert len({reply["id"] for reply in replies}) == len(replies)
+    holders = {(reply["pid"], snowmint.decode(reply["id"]).worker) for reply in replies}
+    assert len(holders) == len({worker for _, worker in holders}) == 4
+    assert held_workers(registry) == set()
