@@ -1,5 +1,6 @@
 //! The thread that does a generator's or a counter's store I/O, so that no caller ever does.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -32,7 +33,11 @@ struct Signals {
     thread: Option<JoinHandle<()>>,
 }
 
-/// Counts a thread out, even if a user's store panics in it.
+fn after_panic(shared: &Shared) -> Option<Duration> {
+    (!lock(&shared.signals).is_stopping).then_some(Duration::from_secs(1))
+}
+
+/// Counts a thread out, even if it never started.
 struct Running(Arc<Shared>);
 
 impl Drop for Running {
@@ -49,7 +54,10 @@ impl Background {
         let running = Running(Arc::clone(&self.0));
         let spawned = std::thread::Builder::new().name("snowmint".to_owned()).spawn(move || {
             let shared = &running.0;
-            while let Some(pause) = task.step() {
+            // A panic in a user's store, clock or event handler must not end renewals for good.
+            while let Some(pause) =
+                catch_unwind(AssertUnwindSafe(|| task.step())).unwrap_or_else(|_| after_panic(shared))
+            {
                 let is_idle = |signals: &mut Signals| !signals.is_woken && !signals.is_stopping;
                 drop(shared.changed.wait_timeout_while(lock(&shared.signals), pause, is_idle));
                 lock(&shared.signals).is_woken = false;

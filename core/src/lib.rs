@@ -34,6 +34,8 @@ pub mod plan;
 pub mod pool;
 mod registry;
 mod settings;
+#[cfg(test)]
+mod simulation;
 pub mod store;
 mod time;
 pub mod uid;

@@ -55,6 +55,9 @@ pub(crate) enum Reason {
     SequenceFull,
 }
 
+/// A background failure that no caller has seen is reported to the next, if that comes within this time.
+pub(crate) const FAILURE_KEEPS: Duration = Duration::from_secs(30);
+
 /// A sleep that overruns by more than this was a freeze, which must not use up the call's chance to renew.
 const OVERRUN: Duration = Duration::from_millis(100);
 

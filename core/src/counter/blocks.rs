@@ -8,7 +8,7 @@ use crate::background::{Background, Task};
 use crate::registry::{Block, BlockRequest, Session};
 use crate::settings::Config;
 use crate::time::roughly;
-use crate::wait::Reason;
+use crate::wait::{FAILURE_KEEPS, Reason};
 use crate::word::{Ledger, Word};
 use crate::{Error, ErrorKind, Polled, Result, Wait, events, lock};
 
@@ -19,7 +19,7 @@ const MAX_BLOCK: u64 = 1 << 32;
 const GRACE: Duration = Duration::from_millis(1500);
 
 pub(crate) struct Blocks {
-    pub(super) word: Word,
+    pub(crate) word: Word,
     stock: Mutex<Stock>,
     config: Arc<Config>,
     name: String,
@@ -119,7 +119,10 @@ impl Blocks {
         wait.resume(now);
         let waited = wait.spent(Reason::Registry);
         match stock.failure.take() {
-            Some((error, _)) if !stock.is_fetching => return Err(error),
+            Some((error, since)) if !stock.is_fetching && now.saturating_sub(since) < FAILURE_KEEPS => {
+                return Err(error);
+            }
+            Some(_) if !stock.is_fetching => {}
             failure => stock.failure = failure,
         }
         if let Some((error, _)) =

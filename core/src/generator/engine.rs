@@ -10,12 +10,9 @@ use crate::background::Background;
 use crate::events::Events;
 use crate::settings::Config;
 use crate::time::{roughly, unix_us};
-use crate::wait::Reason;
+use crate::wait::{FAILURE_KEEPS, Reason};
 use crate::word::{Ledger, Word};
 use crate::{Error, ErrorKind, Id, Namespace, Polled, Result, Timestamp, Wait, lock};
-
-/// A failure to open that no caller has seen is reported to the next, if it comes within this time.
-const FAILURE_KEEPS: Duration = Duration::from_secs(30);
 
 pub(crate) struct Engine {
     word: Word,
@@ -23,7 +20,7 @@ pub(crate) struct Engine {
     guarded: Mutex<Guarded>,
     pub(super) config: Arc<Config>,
     pub(super) events: Events,
-    pub(super) background: Background,
+    pub(crate) background: Background,
 }
 
 /// This lock is never held across store I/O, a sleep or an event.
@@ -87,7 +84,7 @@ impl Engine {
         let mut guard = self.seal();
         let Guarded { ledger, calibration, opened: Some((_, minter)), is_closed: false, .. } = &mut *guard
         else {
-            return self.await_open(guard, wait, start);
+            return self.await_open(guard, wait, self.config.registry_timeout, start);
         };
         let reading = Reading { cycles: freshness::cycles(), wall_us: unix_us(self.config.clock.now()) };
         let now = Now { wall_us: reading.wall_us, monotonic: self.config.clock.monotonic() };
@@ -121,13 +118,16 @@ impl Engine {
         if guard.opened.is_some() && !guard.is_closed {
             return Ok(Polled::Ready(()));
         }
-        self.await_open(guard, wait, start)
+        // The keeper gives up before this, with a better reason, unless a store ignores its deadline.
+        self.await_open(guard, wait, self.config.registry_timeout * 8 + Duration::from_secs(2), start)
     }
 
+    /// Waits for up to `open_timeout` and `overtime`.
     fn await_open<T>(
         &self,
         mut guard: MutexGuard<'_, Guarded>,
         wait: &mut Wait,
+        overtime: Duration,
         start: impl FnOnce() -> Result<()>,
     ) -> Result<Polled<T>> {
         if guard.is_closed {
@@ -142,10 +142,13 @@ impl Engine {
                 return Err(failure.error.clone());
             }
         }
-        // The keeper gives up well before this, unless a store ignores its deadline.
+
         let waited = wait.spent(Reason::Opening);
-        if waited > self.config.open_timeout + self.config.registry_timeout * 8 + Duration::from_secs(2) {
-            return Err(Error::unavailable(format!("opening has not finished in {}.", roughly(waited))));
+        if waited > self.config.open_timeout + overtime {
+            return Err(Error::unavailable(format!(
+                "opening has not finished in {}. Is the registry overloaded?",
+                roughly(waited)
+            )));
         }
         if !guard.is_opening {
             start()?;
@@ -177,7 +180,7 @@ impl Engine {
         self.background.stop();
     }
 
-    pub(super) fn namespace(&self) -> Option<Namespace> {
+    pub(crate) fn namespace(&self) -> Option<Namespace> {
         lock(&self.guarded).opened.as_ref().map(|(namespace, _)| namespace.clone())
     }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tracing::Level;
 
 use super::engine::Engine;
-use super::minter::{LONGEST_RETRY, Minter, Outage};
+use super::minter::{Minter, Outage};
 use crate::background::Task;
-use crate::registry::{Busy, Claim, Grant, LAYOUT_NOTICE, Lease, Renewal, Session, Unanswered};
+use crate::registry::{Busy, Claim, Grant, LAYOUT_NOTICE, Lease, Renewal, Session, StoreClock, Unanswered};
 use crate::settings::WorkerChoice;
 use crate::time::unix_us;
 use crate::{Error, Namespace, Result};
@@ -16,11 +16,13 @@ use crate::{Error, Namespace, Result};
 /// An open gives up on a failing store after this many attempts, once it has also tried for this long.
 const OPEN_ATTEMPTS: (u32, Duration) = (3, Duration::from_millis(1500));
 const BUSY_POLL: Duration = Duration::from_millis(250);
+const FENCED_POLL: Duration = Duration::from_secs(60);
+const LONGEST_RETRY: Duration = Duration::from_secs(4);
 
 pub(crate) struct Keeper {
     engine: Arc<Engine>,
     session: Session,
-    /// The layout is fixed by the first reading, or by the parent process's.
+    /// Its settings are fixed by the first reading, or by the parent process's.
     namespace: Option<Namespace>,
     held: Vec<Lease>,
     /// Grants of workers that others have taken over. They stay good to their end.
@@ -96,29 +98,31 @@ impl Keeper {
     }
 
     fn keep_up(&mut self) -> Duration {
-        let attempt_began_us = unix_us(self.session.config.clock.now());
-        let outcome = self.round().and_then(|outcome| outcome.map_err(|busy| busy.error));
+        let began_us = unix_us(self.session.config.clock.now());
+        let (outcome, hopeless_for) = match self.round() {
+            Ok(Err(Busy { error, may_clear_sooner: false })) => (Err(error.clone()), error.retry_after()),
+            outcome => (outcome.and_then(|outcome| outcome.map_err(|busy| busy.error)), None),
+        };
+        self.failures = if outcome.is_ok() { 0 } else { self.failures + 1 };
+        // Behind a fence, a whole fleet would otherwise list all workers every few seconds.
+        let retry_pause = self.retry_pause() + hopeless_for.unwrap_or_default().min(FENCED_POLL);
         // A caller who still needs a renewal after this one asks again.
         self.engine.background.take_wake();
         self.engine.with_minter(|minter| {
             minter.set_grants(self.grants());
-            minter.outage = outcome.clone().err().map(|error| Outage { error, attempt_began_us });
+            let outage = |error| Outage::new(&self.session.config, error, began_us, retry_pause);
+            minter.outage = outcome.clone().err().map(outage);
             minter.counts.failed_renewals += u64::from(outcome.is_err());
         });
         match outcome {
             Ok(namespace) => {
-                self.failures = 0;
                 self.warn_of_layout_end(&namespace);
                 self.renewal_pause()
             }
             Err(error) => {
-                self.failures += 1;
-                self.engine.events.report(
-                    Level::WARN,
-                    "renewal",
-                    format!("a renewal failed, and will be retried: {error}"),
-                );
-                self.retry_pause()
+                let message = format!("a renewal failed, and will be retried: {error}");
+                self.engine.events.report(Level::WARN, "renewal", message);
+                retry_pause
             }
         }
     }
@@ -133,15 +137,7 @@ impl Keeper {
         };
         let store_clock = self.session.store_clock()?;
         let window = self.window();
-        let mut index = 0;
-        while index < self.held.len() && !self.engine.background.is_stopping() {
-            match self.session.renew(&namespace, store_clock.as_ref(), &mut self.held[index], window)? {
-                Renewal::Extended => index += 1,
-                Renewal::Replaced => self.replaced.push(self.held.remove(index).grant),
-                Renewal::Forgotten => self.raise_alarm(index),
-            }
-            self.engine.background.note_progress();
-        }
+        self.renew_held(&namespace, store_clock.as_ref(), window)?;
         if self.held.len() >= lanes || self.engine.background.is_stopping() {
             return Ok(Ok(namespace));
         }
@@ -165,14 +161,35 @@ impl Keeper {
         Ok(claimed?.map_or(Ok(namespace), Err))
     }
 
-    fn read_namespace(&mut self) -> Result<Namespace> {
-        let namespace = self.session.namespace_for_use()?;
-        self.session.config.check_against(&namespace)?;
-        if self.namespace.as_ref().is_some_and(|known| known.layout != namespace.layout) {
-            return Err(self
-                .session
-                .mismatch("another layout, epoch or tick than when this generator opened"));
+    fn renew_held(
+        &mut self,
+        namespace: &Namespace,
+        store_clock: Option<&StoreClock>,
+        window: Duration,
+    ) -> Result<()> {
+        let mut index = 0;
+        while index < self.held.len() && !self.engine.background.is_stopping() {
+            match self.session.renew(namespace, store_clock, &mut self.held[index], window) {
+                Ok(Renewal::Extended) => index += 1,
+                Ok(Renewal::Replaced) => self.replaced.push(self.held.remove(index).grant),
+                Ok(Renewal::Forgotten) => self.raise_alarm(index),
+                Err(error) => {
+                    // The next round tries this one last, so that one bad record can't stop the other lanes.
+                    self.held.rotate_left(index + 1);
+                    return Err(error);
+                }
+            }
+            self.engine.background.note_progress();
         }
+        Ok(())
+    }
+
+    fn read_namespace(&mut self) -> Result<Namespace> {
+        let namespace = match &self.namespace {
+            Some(known) => self.session.namespace_like(known)?,
+            None => self.session.namespace_for_use()?,
+        };
+        self.session.config.check_against(&namespace)?;
         self.namespace = Some(namespace.clone());
         Ok(namespace)
     }
@@ -183,6 +200,8 @@ impl Keeper {
         self.engine.with_minter(|minter| {
             minter.set_grants(self.grants());
             minter.counts.restores_seen += 1;
+            // The store answers, so callers should wait for the new claim.
+            minter.outage = None;
         });
         let message = format!(
             "{} has forgotten the reservation of worker {worker}: it was restored without a fence, and IDs may \
@@ -195,11 +214,14 @@ impl Keeper {
     fn release(&mut self) {
         let Some(namespace) = &self.namespace else { return };
         let last_tick = self.engine.with_minter(|minter| minter.cursor.last_tick()).flatten();
-        let released = self.held.drain(..).try_for_each(|lease| {
+        let releases = self.held.iter().map(|lease| {
             self.engine.background.note_progress();
-            self.session.release(&namespace.layout, &lease, last_tick)
+            self.session.release(&namespace.layout, lease, last_tick)
         });
-        if let Err(error) = released {
+        // One failure may be a bad record. After two it is the store, and each more would cost a timeout.
+        let failure = releases.filter_map(Result::err).take(2).last();
+        self.held.clear();
+        if let Some(error) = failure.or_else(|| self.session.take_back(&mut self.unanswered).err()) {
             self.note_failed_release(error);
         }
     }

@@ -13,9 +13,6 @@ use crate::time::{micros, roughly};
 use crate::wait::Reason;
 use crate::{Error, ErrorKind, Layout, Polled, Result, Timestamp, Wait};
 
-/// The longest pause between renewals that fail.
-pub(super) const LONGEST_RETRY: Duration = Duration::from_secs(4);
-
 /// Both clocks, read under the lock, so that a reading is never older than a tick that was used.
 #[derive(Clone, Copy)]
 pub(super) struct Now {
@@ -25,8 +22,21 @@ pub(super) struct Now {
 
 /// The last renewal, if it failed.
 pub(super) struct Outage {
-    pub(super) error: Error,
-    pub(super) attempt_began_us: i64,
+    error: Error,
+    /// The next attempt ends before this wall time, unless the process sleeps or is frozen in between.
+    counts_until_us: i64,
+}
+
+impl Outage {
+    pub(super) fn new(
+        config: &Config,
+        error: Error,
+        attempt_began_us: i64,
+        next_attempt_in: Duration,
+    ) -> Self {
+        let two_attempts = config.registry_timeout * 3 + next_attempt_in + Duration::from_secs(1);
+        Self { error, counts_until_us: attempt_began_us + micros(two_attempts) }
+    }
 }
 
 /// An event to report once the lock is free.
@@ -102,7 +112,7 @@ impl Minter {
                 Choice::Renew => {
                     let error =
                         Error::unavailable(format!("no answer in {}.", roughly(config.registry_timeout)));
-                    self.outage = Some(Outage { error, attempt_began_us: now.wall_us });
+                    self.outage = Some(Outage::new(config, error, now.wall_us, config.registry_timeout * 2));
                 }
                 Choice::UsedUp => return Err(self.used_up(config)),
             }
@@ -135,8 +145,6 @@ impl Minter {
     }
 
     fn situation<'a>(&'a self, config: &'a Config, now: Now, starved: bool) -> Situation<'a> {
-        // Attempts follow each other more closely than this, unless the process was asleep or frozen.
-        let recent_us = micros(config.registry_timeout * 3 + LONGEST_RETRY * 3 / 2);
         Situation {
             config,
             layout: &self.layout,
@@ -144,10 +152,7 @@ impl Minter {
             used: self.cursor.used(starved),
             wall_us: now.wall_us,
             monotonic: now.monotonic,
-            in_outage: self
-                .outage
-                .as_ref()
-                .is_some_and(|outage| now.wall_us - outage.attempt_began_us <= recent_us),
+            in_outage: self.outage.as_ref().is_some_and(|outage| now.wall_us <= outage.counts_until_us),
         }
     }
 

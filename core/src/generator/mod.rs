@@ -7,6 +7,8 @@ mod freshness;
 mod global;
 mod keeper;
 mod minter;
+#[cfg(test)]
+mod model;
 mod run;
 mod status;
 mod timing;

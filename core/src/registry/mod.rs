@@ -24,7 +24,7 @@ pub(crate) use lease::{Grant, Lease, Renewal};
 pub use namespace::{Namespace, Reclaim};
 pub(crate) use session::Session;
 use session::worker_path;
-use skew::StoreClock;
+pub(crate) use skew::StoreClock;
 pub use status::{CounterStatus, Holder, RegistryStatus, WorkerState, WorkerStatus};
 
 use crate::fork::PerProcess;

@@ -178,6 +178,18 @@ impl Session {
         }
     }
 
+    /// The namespace again, for a generator that is open. If it is gone, a store that creates on first use gets
+    /// `known` back, since the defaults might hand out another issuer's workers.
+    pub(crate) fn namespace_like(&self, known: &Namespace) -> Result<Namespace> {
+        let stored = match self.find_namespace()? {
+            Some(stored) => stored,
+            None if self.store.creates_on_first_use() => self.put_namespace(known)?.0,
+            None => return Err(self.namespace_not_found()),
+        };
+        self.check_same(&stored, known)?;
+        Ok(stored)
+    }
+
     pub(super) fn find_namespace(&self) -> Result<Option<Namespace>> {
         Ok(self.read(PATH)?.map(|stored| Namespace::from_record(&self.config.name, stored.record)))
     }

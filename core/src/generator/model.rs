@@ -1,0 +1,119 @@
+//! `loom` runs the shipped word and cursor through every interleaving of a few threads.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use loom::sync::{Arc, Mutex, atomic};
+use loom::thread;
+
+use super::cursor::Cursor;
+use crate::Layout;
+use crate::registry::Grant;
+
+// The same source, which takes its atomics from this module.
+#[allow(clippy::duplicate_mod)]
+#[path = "../word.rs"]
+mod word;
+
+/// The engine's locking, with the clock and the grants as arguments.
+struct Model {
+    word: word::Word,
+    guarded: Mutex<(word::Ledger, Cursor, bool)>,
+}
+
+fn layout() -> Layout {
+    Layout::new(8, 2, 2).unwrap()
+}
+
+impl Model {
+    /// One ID of tick 1 is gone, and the hot path has the rest.
+    fn minting_with(workers: &[u64]) -> (Arc<Self>, u64) {
+        let (word, ledger) = word::Word::new();
+        let model = Self { word, guarded: Mutex::new((ledger, Cursor::new(layout(), 2, false, 0), false)) };
+        let first = model.slow(1, workers, 2).unwrap();
+        (Arc::new(model), first)
+    }
+
+    fn slow(&self, tick: i64, workers: &[u64], count: u64) -> Option<u64> {
+        let (ledger, cursor, is_closed) = &mut *self.guarded.lock().unwrap();
+        cursor.skip(self.word.seal(ledger));
+        if *is_closed {
+            return None;
+        }
+        if Some(tick) > cursor.last_tick() {
+            let grants: Vec<_> =
+                workers.iter().map(|&worker| Grant { worker, from: 0, tail: 9, until: 9 }).collect();
+            cursor.open(tick, &grants, Duration::ZERO);
+        }
+        let id = cursor.take(count, false)?.last()?;
+        if let Some(rest) = cursor.rest_of_lane() {
+            self.word.open(ledger, rest.first().into(), rest.remaining(), rest.step());
+        }
+        Some(id.into())
+    }
+
+    /// Returns the first ID that the release gives away.
+    fn close(&self) -> u64 {
+        let (ledger, cursor, is_closed) = &mut *self.guarded.lock().unwrap();
+        cursor.skip(self.word.seal(ledger));
+        *is_closed = true;
+        layout().pack(cursor.last_tick().unwrap() + 1, 0, 0)
+    }
+}
+
+fn spawn(model: &Arc<Model>, work: fn(&Model) -> Vec<Option<u64>>) -> thread::JoinHandle<Vec<u64>> {
+    let model = Arc::clone(model);
+    thread::spawn(move || work(&model).into_iter().flatten().collect())
+}
+
+/// Each thread's IDs increase, none repeats, and all are of `lanes`, given as (tick, worker).
+fn check(threads: &[Vec<u64>], lanes: &[(u64, u64)]) {
+    let all: Vec<_> = threads.concat();
+    assert!(threads.iter().all(|ids| ids.is_sorted_by(|a, b| a < b)), "not increasing: {threads:?}");
+    assert_eq!(all.iter().collect::<BTreeSet<_>>().len(), all.len(), "repeated: {threads:?}");
+    assert!(all.iter().all(|id| lanes.contains(&(id >> 4, id >> 2 & 3))), "outside the grants: {threads:?}");
+}
+
+fn explore(test: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(3);
+    builder.check(test);
+}
+
+#[test]
+fn the_hot_path_against_a_change_of_worker() {
+    explore(|| {
+        let (model, first) = Model::minting_with(&[2]);
+        let taker = spawn(&model, |model| (0..3).map(|_| model.word.take()).collect());
+        let mover = [model.slow(2, &[1], 1), model.word.take()];
+        check(
+            &[vec![first], taker.join().unwrap(), mover.into_iter().flatten().collect()],
+            &[(1, 2), (2, 1)],
+        );
+    });
+}
+
+#[test]
+fn additions_past_a_lane_never_pass_for_the_next_lane() {
+    explore(|| {
+        let (model, first) = Model::minting_with(&[0, 1]);
+        let next =
+            |model: &Model| (0..3).map(|_| model.word.take().or_else(|| model.slow(1, &[], 1))).collect();
+        let [one, other] = [spawn(&model, next), spawn(&model, next)].map(|thread| thread.join().unwrap());
+        let from_slow_path =
+            2 + one.len() + other.len() - model.word.taken(&mut model.guarded.lock().unwrap().0) as usize;
+        assert!(from_slow_path >= 3, "the hot path counted IDs that it didn't hand out");
+        check(&[vec![first], one, other], &[(1, 0), (1, 1)]);
+    });
+}
+
+#[test]
+fn the_hot_path_against_close() {
+    explore(|| {
+        let (model, _) = Model::minting_with(&[2]);
+        let taker = spawn(&model, |model| vec![model.word.take(), model.slow(2, &[2], 1), model.word.take()]);
+        let released_from = model.close();
+        assert_eq!(model.word.take(), None, "minted after the close");
+        assert!(taker.join().unwrap().iter().all(|id| *id < released_from), "minted in a released tick");
+    });
+}

@@ -1,0 +1,220 @@
+//! A simulated process: its wayward clock, its generator and counter, and their background work.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, SystemTime};
+
+use super::checker::Terms;
+use super::network::Link;
+use super::world::World;
+use crate::background::Task;
+use crate::counter::Blocks;
+use crate::generator::{Engine, Keeper};
+use crate::time::{micros, millis};
+use crate::{Clock, Polled, Wait, lock};
+
+const REGISTRY_TIMEOUT_TICKS: i64 = 4;
+
+pub(super) struct Process {
+    pub(super) number: usize,
+    pub(super) engine: Arc<Engine>,
+    pub(super) blocks: Arc<Blocks>,
+    pub(super) condition: Arc<Mutex<Condition>>,
+    terms: Terms,
+    call: Mutex<Call>,
+    counter_call: Mutex<Wait>,
+    keeper: Mutex<Option<Scheduled>>,
+    fetch: Mutex<Option<Scheduled>>,
+}
+
+/// What the world has done to a process. Times are the world's, in microseconds.
+#[derive(Default)]
+pub(super) struct Condition {
+    pub(super) clock_offset_us: i64,
+    pub(super) drift: f64,
+    /// The least and the most that the clock has shown since they were reset.
+    pub(super) shown_ms: (i64, i64),
+    pub(super) cut_off_until: i64,
+    pub(super) frozen_until: i64,
+    pub(super) is_dead: bool,
+    pub(super) is_closed: bool,
+}
+
+#[derive(Default)]
+struct Call {
+    wait: Wait,
+    slept_us: i64,
+    waiting_since: Option<i64>,
+    wakes_at: i64,
+}
+
+struct Scheduled {
+    task: Box<dyn Task>,
+    due: i64,
+}
+
+struct WaywardClock {
+    world: Weak<World>,
+    condition: Arc<Mutex<Condition>>,
+    born: i64,
+}
+
+impl Clock for WaywardClock {
+    fn now(&self) -> SystemTime {
+        let world = self.world.upgrade().unwrap();
+        let mut condition = lock(&self.condition);
+        // A jump can come between any two readings.
+        if world.one_in(150) {
+            condition.clock_offset_us = world.clock_error();
+        }
+        let now = world.now();
+        let wall_us = now + condition.clock_offset_us + ((now - self.born) as f64 * condition.drift) as i64;
+        let (least, most) = condition.shown_ms;
+        condition.shown_ms = (least.min(wall_us / 1000), most.max(wall_us / 1000));
+        world.note_clock(wall_us);
+        SystemTime::UNIX_EPOCH + Duration::from_micros(wall_us as u64)
+    }
+
+    fn monotonic(&self) -> Duration {
+        Duration::from_micros((self.world.upgrade().unwrap().now() - self.born) as u64)
+    }
+}
+
+impl Process {
+    pub(super) fn start(world: &Arc<World>, number: usize) -> Self {
+        let drift = (world.below(41) - 20) as f64 / 1000.0;
+        let condition = Arc::new(Mutex::new(Condition {
+            clock_offset_us: world.clock_error(),
+            drift,
+            ..Default::default()
+        }));
+        let ticks = |count: i64| Duration::from_micros((count * world.tick_us) as u64);
+        let (is_logical, is_pinned) = (world.one_in(3), world.one_in(5));
+        let (max_wait, max_lag) = (ticks(world.pick(&[0, 3, 50])), ticks(world.pick(&[0, 5, 1000, 1000])));
+        let mut settings = world
+            .settings()
+            .store(Link::new(world, Some((number, Arc::clone(&condition)))))
+            .clock(WaywardClock {
+                world: Arc::downgrade(world),
+                condition: Arc::clone(&condition),
+                born: world.now(),
+            })
+            .on_clock_back(if is_logical { "logical" } else { "wait" })
+            .max_wait(max_wait)
+            .max_lag(max_lag)
+            .registry_timeout(ticks(REGISTRY_TIMEOUT_TICKS))
+            .open_timeout(ticks(world.pick(&[0, 10, 100])))
+            .spread(world.one_in(4));
+        settings = if is_pinned { settings.worker(0) } else { settings.lanes(world.pick(&[1, 1, 2])) };
+        let config = world.config(&settings);
+        // The last look at a renewal may come 20 ms after its deadline, and the first two waits for a tick are free.
+        let longest_call_us = micros(max_wait + ticks(REGISTRY_TIMEOUT_TICKS + 2)) + 20_000;
+        Self {
+            number,
+            engine: Arc::new(Engine::new(Arc::clone(&config))),
+            blocks: Arc::new(Blocks::new(config, "orders".to_owned())),
+            condition,
+            terms: Terms { is_logical, max_lag_ms: millis(max_lag), longest_call_us },
+            call: Mutex::default(),
+            counter_call: Mutex::default(),
+            keeper: Mutex::default(),
+            fetch: Mutex::default(),
+        }
+    }
+
+    /// One poll of one call, as `Generator` makes it. Says whether it got IDs.
+    pub(super) fn mint(&self, world: &World) -> bool {
+        let mut call = lock(&self.call);
+        if call.wakes_at > world.now() {
+            return false;
+        }
+        if call
+            .waiting_since
+            .is_some_and(|since| world.now() - since >= REGISTRY_TIMEOUT_TICKS * world.tick_us)
+        {
+            world.checker().trouble(self.number);
+        }
+        lock(&self.condition).shown_ms = (i64::MAX, i64::MIN);
+        let is_open = self.engine.namespace().is_some();
+        let start = || {
+            *lock(&self.keeper) =
+                Some(Scheduled { task: Box::new(Keeper::new(&self.engine, None)?), due: 0 });
+            Ok(())
+        };
+        let ids: Vec<_> = match self.engine.take() {
+            Some(id) => {
+                world.checker().note("hot path");
+                vec![id]
+            }
+            None => match self.engine.poll(&mut call.wait, world.pick(&[1, 1, 3, 100]), start) {
+                Ok(Polled::Ready(run)) => run.collect(),
+                Ok(Polled::RetryAfter(pause)) => {
+                    call.wakes_at = world.now() + micros(pause);
+                    call.slept_us += if is_open { micros(pause) } else { 0 };
+                    world.checker().waited(self.terms, call.slept_us);
+                    call.waiting_since = call.waiting_since.or(is_open.then(|| world.now()));
+                    return false;
+                }
+                Err(error) => {
+                    world.checker().note(error.kind().name());
+                    Vec::new()
+                }
+            },
+        };
+        *call = Call::default();
+        let condition = lock(&self.condition);
+        assert!(
+            ids.is_empty() || !condition.is_closed,
+            "closed: process {} minted after its close",
+            self.number
+        );
+        let mut checker = world.checker();
+        ids.iter().for_each(|id| checker.id(self.number, self.terms, (*id).into(), condition.shown_ms));
+        !ids.is_empty()
+    }
+
+    pub(super) fn count(&self, world: &World) {
+        let start = |fetch| {
+            *lock(&self.fetch) = Some(Scheduled { task: Box::new(fetch), due: 0 });
+            Ok(())
+        };
+        let numbers = match self.blocks.word.take() {
+            Some(number) => number..number + 1,
+            None => match self.blocks.poll(&mut lock(&self.counter_call), world.pick(&[1, 1, 5]), start) {
+                Ok(Polled::Ready(numbers)) => numbers,
+                Ok(Polled::RetryAfter(_)) => return,
+                Err(_) => 0..0,
+            },
+        };
+        *lock(&self.counter_call) = Wait::default();
+        numbers.for_each(|number| world.checker().number(self.number, number));
+    }
+
+    /// Gives each background thread its turn. One that is inside a store operation isn't in its slot.
+    pub(super) fn run_background(&self, world: &World) {
+        let background = &self.engine.background;
+        for (slot, is_keeper) in [(&self.keeper, true), (&self.fetch, false)] {
+            let is_due = |scheduled: &mut Scheduled| {
+                scheduled.due <= world.now()
+                    || is_keeper && (background.take_wake() || background.is_stopping())
+            };
+            let Some(mut scheduled) = lock(slot).take_if(is_due) else { continue };
+            if let Some(pause) = scheduled.task.step() {
+                scheduled.due = world.now() + micros(pause);
+                if self.engine.status().failed_renewals > 0 {
+                    world.checker().trouble(self.number);
+                }
+                *lock(slot) = Some(scheduled);
+            }
+        }
+    }
+
+    pub(super) fn close(&self) {
+        self.engine.close();
+        lock(&self.condition).is_closed = true;
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        let condition = lock(&self.condition);
+        condition.is_dead || condition.is_closed && lock(&self.keeper).is_none()
+    }
+}

@@ -1,0 +1,78 @@
+//! A deterministic simulation of the shipped registry, generator and counter code under faults.
+//!
+//! Everything runs on one thread, from one seed. Other processes act in the middle of a store operation, so
+//! reads, writes and replies interleave. `SIMULATION_SEEDS=7..8` replays a seed; a wider range is a longer run.
+
+mod checker;
+mod host;
+mod network;
+mod world;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use world::{Restores, World};
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SIMULATION_SEEDS") else { return 0..100 };
+    let (first, end) = text.split_once("..").expect("SIMULATION_SEEDS is a range, such as 0..1000");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// Runs every seed, and requires that each of `expected` happened, so that a run can't pass by doing nothing.
+fn simulate(restores: Restores, expected: &[&str]) {
+    let mut totals = BTreeMap::<&str, u64>::new();
+    for seed in seeds() {
+        let outcome = std::panic::catch_unwind(|| World::run(seed, restores));
+        let checker = outcome.unwrap_or_else(|_| panic!("replay with SIMULATION_SEEDS={seed}..{}", seed + 1));
+        for (event, count) in checker.events {
+            *totals.entry(event).or_default() += count;
+        }
+    }
+    println!("{totals:?}");
+    if seeds().count() >= 100 {
+        let missing: Vec<_> = expected.iter().filter(|event| !totals.contains_key(*event)).collect();
+        assert!(missing.is_empty(), "the run never reached: {missing:?}");
+    }
+}
+
+#[test]
+fn the_promises_hold_under_faults() {
+    let expected = [
+        "id",
+        "hot path",
+        "late id",
+        "logical id",
+        "counter number",
+        "worker changed hands",
+        "crash",
+        "freeze",
+        "close",
+        "late write",
+        "lost reply",
+        "stale read",
+        "ClockBackwards",
+        "ClockSkew",
+        "NoFreeWorker",
+        "WorkerInUse",
+        "RegistryUnavailable",
+    ];
+    simulate(Restores::Never, &expected);
+}
+
+#[test]
+fn the_promises_hold_across_fenced_restores() {
+    simulate(Restores::Fenced, &["restore", "id after restore", "counter number"]);
+}
+
+#[test]
+fn an_unfenced_restore_raises_the_alarm_and_is_never_papered_over() {
+    simulate(Restores::Unfenced, &["restore", "alarm", "id after restore"]);
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let [first, again, other] = [1, 1, 2].map(|seed| World::run(seed, Restores::Fenced));
+    assert_eq!((&first.events, &first.minted_by), (&again.events, &again.minted_by));
+    assert_ne!(first.minted_by, other.minted_by);
+}

@@ -1,0 +1,248 @@
+//! The simulated world: true time, the seeded dice, and what happens next.
+
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use super::checker::{Checker, EPOCH_MS, SEQUENCE_BITS, WORKER_BITS};
+use super::host::{Condition, Process};
+use super::network::{Link, Records, Server};
+use crate::settings::Config;
+use crate::{Fence, ManualClock, Registry, Settings, Timestamp, lock};
+
+const STEPS: u32 = 2500;
+const PROCESSES: usize = 5;
+/// How many store operations may be under way at once.
+const MAX_DEPTH: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Restores {
+    Never,
+    Fenced,
+    Unfenced,
+}
+
+pub(super) struct World {
+    pub(super) tick_us: i64,
+    pub(super) store_clock_step_us: Option<i64>,
+    window_ticks: i64,
+    workers: u64,
+    is_manual: bool,
+    restores: Restores,
+    dice: Mutex<fastrand::Rng>,
+    now_us: AtomicI64,
+    latest_clock_us: AtomicI64,
+    depth: AtomicUsize,
+    started: AtomicUsize,
+    processes: Mutex<Vec<Arc<Process>>>,
+    server: Mutex<Server>,
+    backup: Mutex<Records>,
+    checker: Mutex<Checker>,
+}
+
+impl World {
+    pub(super) fn run(seed: u64, restores: Restores) -> Checker {
+        let mut dice = fastrand::Rng::with_seed(seed);
+        let tick_ms = [1, 10, 1000][dice.usize(..3)];
+        let mut checker = Checker::default();
+        checker.tick_ms = tick_ms;
+        let world = Arc::new(Self {
+            tick_us: tick_ms * 1000,
+            store_clock_step_us: [None, Some(1000), Some(tick_ms * 2000)][dice.usize(..3)],
+            window_ticks: [8, 16, 40][dice.usize(..3)],
+            workers: dice.u64(2..=4),
+            is_manual: dice.u8(..6) == 0,
+            restores,
+            dice: Mutex::new(dice),
+            now_us: AtomicI64::new((EPOCH_MS + 86_400_000) * 1000),
+            latest_clock_us: AtomicI64::new(0),
+            depth: AtomicUsize::new(0),
+            started: AtomicUsize::new(0),
+            processes: Mutex::default(),
+            server: Mutex::default(),
+            backup: Mutex::default(),
+            checker: Mutex::new(checker),
+        });
+        world.operator().create_namespace().unwrap();
+        world.operator().create_counter("orders", 1, None).unwrap();
+        *lock(&world.backup) = world.server().records.clone();
+        (0..STEPS).for_each(|_| world.step());
+        lock(&world.processes).iter().for_each(|process| world.check_alarm(process));
+        std::mem::take(&mut *world.checker())
+    }
+
+    fn step(self: &Arc<Self>) {
+        self.now_us.fetch_add(self.below(self.tick_us / 4), Relaxed);
+        let Some(process) = self.someone_awake() else { return };
+        let later = |windows: i64| self.now() + self.below(windows * self.window_ticks * self.tick_us);
+        match self.below(1000) {
+            0..450 => drop((0..self.pick(&[1, 2, 12])).all(|_| process.mint(self))),
+            450..530 => process.count(self),
+            530..950 => process.run_background(self),
+            950..958 => lock(&process.condition).cut_off_until = later(3),
+            958..966 => self.freeze(&process.condition, later(3)),
+            966..972 => {
+                lock(&process.condition).is_dead = true;
+                self.checker().note("crash");
+            }
+            972..984 => {
+                process.close();
+                self.checker().note("close");
+            }
+            984..992 => self.land_a_late_write(),
+            992..996 => drop(self.operator().release(self.below(self.workers as i64) as u64).unwrap()),
+            996..998 => *lock(&self.backup) = self.server().records.clone(),
+            _ if self.restores != Restores::Never && self.one_in(2) => self.restore(),
+            _ => {}
+        }
+    }
+
+    /// Others act while a process's store operation is under way. Now and then it is frozen for long.
+    pub(super) fn meanwhile(self: &Arc<Self>, condition: &Mutex<Condition>) {
+        if self.depth.fetch_add(1, Relaxed) < MAX_DEPTH {
+            (0..self.pick(&[0, 0, 0, 1, 3])).for_each(|_| self.step());
+            if self.one_in(400) {
+                self.freeze(condition, self.now() + self.window_ticks * self.tick_us * 3 / 2);
+            }
+            while lock(condition).frozen_until > self.now() {
+                self.step();
+            }
+        }
+        self.depth.fetch_sub(1, Relaxed);
+    }
+
+    fn freeze(&self, condition: &Mutex<Condition>, until: i64) {
+        lock(condition).frozen_until = until;
+        self.checker().note("freeze");
+    }
+
+    fn someone_awake(self: &Arc<Self>) -> Option<Arc<Process>> {
+        let mut processes = lock(&self.processes);
+        processes
+            .extract_if(.., |process| process.has_ended())
+            .for_each(|process| self.check_alarm(&process));
+        if processes.len() < PROCESSES {
+            processes.push(Arc::new(Process::start(self, self.started.fetch_add(1, Relaxed))));
+        }
+        let process = &processes[self.below(processes.len() as i64) as usize];
+        (lock(&process.condition).frozen_until <= self.now()).then(|| Arc::clone(process))
+    }
+
+    fn land_a_late_write(&self) {
+        let mut server = self.server();
+        if !server.writes_in_flight.is_empty() {
+            let index = self.below(server.writes_in_flight.len() as i64) as usize;
+            let write = server.writes_in_flight.swap_remove(index);
+            if server.apply(write) {
+                self.checker().note("late write");
+            }
+        }
+    }
+
+    fn restore(self: &Arc<Self>) {
+        let taken = |records: &Records| {
+            let counter: serde_json::Value =
+                serde_json::from_slice(&records["default/counters/orders"]).unwrap();
+            counter["next"].as_str().unwrap().parse::<u64>().unwrap()
+        };
+        let records = lock(&self.backup).clone();
+        let (advance, incarnation) = {
+            let server = self.server();
+            (taken(&server.records).saturating_sub(taken(&records)), server.incarnation + 1)
+        };
+        *self.server() = Server { records, incarnation, ..Server::default() };
+        self.checker().note("restore");
+        if self.restores == Restores::Unfenced {
+            self.checker().expects_duplicates = true;
+            return;
+        }
+        let mut fence = Fence::default().advance("orders", advance);
+        if self.store_clock_step_us.is_none() {
+            let until_us = self.latest_clock_us.load(Relaxed) + self.window_ticks * self.tick_us;
+            fence = fence.until(Timestamp::from_unix_us(until_us));
+        }
+        self.operator().fence(&fence).unwrap();
+    }
+
+    fn check_alarm(&self, process: &Process) {
+        if process.engine.status().restores_seen > 0 {
+            assert!(
+                self.restores == Restores::Unfenced,
+                "alarm: process {} raised a false one",
+                process.number
+            );
+            self.checker().note("alarm");
+        }
+    }
+
+    fn operator(self: &Arc<Self>) -> Registry {
+        let clock = OperatorClock(ManualClock::new(Timestamp::from_unix_us(self.now())));
+        Registry::new(self.config(&self.settings().store(Link::new(self, None)).clock(clock)))
+    }
+
+    /// The namespace's settings.
+    pub(super) fn settings(&self) -> Settings {
+        let ticks = |count: i64| Duration::from_micros((count * self.tick_us) as u64);
+        Settings::new()
+            .namespace("default")
+            .layout(format!("41/{WORKER_BITS}/{SEQUENCE_BITS}"))
+            .tick(ticks(1))
+            .worker_range(format!("0-{}", self.workers - 1))
+            .max_window(ticks(self.window_ticks))
+            .max_clock_skew(ticks(self.window_ticks))
+            .reclaim(if self.is_manual { "manual" } else { "auto" })
+    }
+
+    pub(super) fn config(&self, settings: &Settings) -> Arc<Config> {
+        let dice = Mutex::new(lock(&self.dice).fork());
+        Arc::new(Config { random: Arc::new(move || lock(&dice).u64(..)), ..Config::read(settings).unwrap() })
+    }
+
+    /// How far a clock is off after a jump: mostly a little, sometimes by windows, either way.
+    pub(super) fn clock_error(&self) -> i64 {
+        let most =
+            self.tick_us * self.pick(&[1, 3, self.window_ticks, self.window_ticks, self.window_ticks * 3]);
+        self.below(2 * most) - most
+    }
+
+    pub(super) fn note_clock(&self, wall_us: i64) {
+        self.latest_clock_us.fetch_max(wall_us, Relaxed);
+    }
+
+    pub(super) fn now(&self) -> i64 {
+        self.now_us.load(Relaxed)
+    }
+
+    pub(super) fn below(&self, bound: i64) -> i64 {
+        lock(&self.dice).i64(0..bound)
+    }
+
+    pub(super) fn one_in(&self, odds: i64) -> bool {
+        self.below(odds) == 0
+    }
+
+    pub(super) fn pick<T: Copy>(&self, choices: &[T]) -> T {
+        choices[self.below(choices.len() as i64) as usize]
+    }
+
+    pub(super) fn server(&self) -> MutexGuard<'_, Server> {
+        lock(&self.server)
+    }
+
+    pub(super) fn checker(&self) -> MutexGuard<'_, Checker> {
+        lock(&self.checker)
+    }
+}
+
+/// An operator's commands take no simulated time.
+struct OperatorClock(ManualClock);
+
+impl crate::Clock for OperatorClock {
+    fn now(&self) -> std::time::SystemTime {
+        self.0.now()
+    }
+
+    fn monotonic(&self) -> Duration {
+        Duration::ZERO
+    }
+}

@@ -1,0 +1,59 @@
+//! A real fork. The fault tests go further, with threads and signals.
+
+#![cfg(unix)]
+
+use std::io::{Read, Write};
+
+use snowmint::store::MemoryStore;
+use snowmint::{Settings, WorkerState};
+
+/// Runs `work` in a forked child, and returns its text.
+fn in_child(work: impl FnOnce() -> String) -> String {
+    let (mut reader, mut writer) = std::io::pipe().unwrap();
+    // SAFETY: the child runs only `work`, and leaves without returning into the test harness.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        let text = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_default();
+        let _ = writer.write_all(format!("{text:<63}\n").as_bytes());
+        // SAFETY: this ends the process.
+        unsafe { libc::_exit(0) };
+    }
+    drop(writer);
+    let mut text = [0; 64];
+    reader.read_exact(&mut text).unwrap();
+    // SAFETY: `child` is our child, and the status may be null.
+    unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
+    String::from_utf8_lossy(&text).trim().to_owned()
+}
+
+/// Alone in its binary, since a fork beside other tests could inherit a lock of the standard library.
+#[test]
+fn a_child_never_uses_what_its_parent_holds() {
+    let folder = tempfile::tempdir().unwrap();
+    // A clock that stands still keeps the parent's hot path open in the child.
+    let settings = Settings::new()
+        .registry(folder.path())
+        .clock(snowmint::ManualClock::new(std::time::SystemTime::now()));
+    let (ids, counter) = (settings.open().unwrap(), settings.open_counter("orders").unwrap());
+    let worker = ids.decode(ids.next().unwrap()).unwrap().worker;
+    assert!((1..=70).all(|number| counter.next().unwrap() == number));
+
+    let childs_worker = in_child(|| {
+        let worker = ids.decode(ids.next().unwrap()).unwrap().worker;
+        ids.close().unwrap();
+        worker.to_string()
+    });
+    assert_ne!(childs_worker.parse::<u64>().unwrap(), worker);
+    let workers = settings.connect().unwrap().status().unwrap().workers;
+    let held: Vec<_> =
+        workers.iter().filter(|record| record.state == WorkerState::Held).map(|r| r.worker).collect();
+    assert_eq!(held, [worker]);
+    assert_eq!(in_child(|| counter.next().unwrap().to_string()), "128");
+
+    let pinned = settings.clone().namespace("pinned").worker(1).open().unwrap();
+    let in_memory = settings.store(MemoryStore::new()).open().unwrap();
+    for ids in [pinned, in_memory] {
+        ids.next().unwrap();
+        assert_eq!(in_child(|| ids.next().unwrap_err().kind().to_string()), "InvalidConfig");
+    }
+}
