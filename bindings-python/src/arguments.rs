@@ -9,7 +9,7 @@ use pyo3::types::{PyBool, PyDate, PyDateTime, PyDelta, PyDict, PyFloat, PyString
 use snowmint::{Settings, Timestamp};
 
 use crate::errors::{OrRaise, invalid_config};
-use crate::reports;
+use crate::imports;
 
 /// The settings for which a number means seconds.
 const DURATIONS: &[&str] =
@@ -85,7 +85,7 @@ pub(crate) fn timestamp(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Timest
                 "{name} is a datetime with no time zone ({value}), which could mean many instants. Give it a tzinfo"
             )));
         }
-        let unix_ms = value.sub(reports::unix_epoch(py)?)?.floor_div(Duration::from_millis(1))?;
+        let unix_ms = value.sub(&imports::get(py)?.unix_epoch)?.floor_div(Duration::from_millis(1))?;
         Timestamp::from_unix_ms(unix_ms.extract()?).or_raise()
     } else if value.is_instance_of::<PyDate>() {
         text(name, &value.call_method0("isoformat")?)?.parse().or_raise()

@@ -111,7 +111,7 @@ impl Generator {
     }
 
     fn _minting(&self, count: &Bound<'_, PyAny>) -> PyResult<Call> {
-        Ok(Call::new(minting::batch(Arc::clone(&self.0), arguments::count(count)?)))
+        Ok(Call::listing(minting::batch(Arc::clone(&self.0), arguments::count(count)?)))
     }
 
     fn _closing(&self) -> Call {

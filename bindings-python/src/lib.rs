@@ -5,6 +5,7 @@ mod counter;
 mod errors;
 mod events;
 mod generator;
+mod imports;
 mod layout;
 mod minting;
 mod pool;
@@ -43,6 +44,7 @@ mod native {
             snowmint::close_all();
         }
 
+        crate::imports::get(module.py())?;
         snowmint::on_event(crate::events::post);
         // After a KeyboardInterrupt, Python ends by a signal, which skips the core's own exit handler. If
         // Python's table of handlers is full, that one still covers every other exit.

@@ -7,10 +7,7 @@ use pyo3::prelude::*;
 use snowmint::{Polled, Wait};
 
 use crate::errors::OrRaise;
-use crate::waiting::{Operation, wait_for};
-
-/// The most that one poll takes, which keeps it well under a millisecond.
-const STEP: usize = 1 << 16;
+use crate::waiting::{Operation, STEP, wait_for};
 
 /// Something that hands out numbers without blocking.
 pub(crate) trait Source: Send + Sync + 'static {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyMapping, PyString, PyTuple};
 use snowmint::pool::PoolBuilder;
-use snowmint::{Id, Wait};
+use snowmint::{Id, Polled, Wait};
 
 use crate::arguments::{self, wrong_type};
 use crate::errors::{OrRaise, invalid_config};
@@ -100,7 +100,7 @@ impl Pool {
     }
 
     fn _minting(&self, count: usize) -> Call {
-        Call::new(minting::batch(Arc::clone(&self.0), count))
+        Call::listing(minting::batch(Arc::clone(&self.0), count))
     }
 
     fn _filling(&self, count: &Bound<'_, PyAny>) -> PyResult<Call> {
@@ -153,7 +153,14 @@ fn opening(
     for (name, value) in options.into_iter().flatten() {
         builder = with_option(builder, &name.to_string(), &value)?;
     }
-    Ok(in_thread(move || Ok(Pool(Arc::new(builder.open()?)))))
+    // Wrapped by the caller's thread, since dropping the wrapper involves Python.
+    let mut open = in_thread(move || builder.open());
+    Ok(move || {
+        Ok(match open()? {
+            Polled::Ready(pool) => Polled::Ready(Pool(Arc::new(pool))),
+            Polled::RetryAfter(delay) => Polled::RetryAfter(delay),
+        })
+    })
 }
 
 fn urls(service: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {

@@ -37,7 +37,7 @@ pub(crate) fn next_batch(count: &Bound<'_, PyAny>) -> PyResult<Vec<i64>> {
 
 #[pyfunction]
 pub(crate) fn minting(count: &Bound<'_, PyAny>) -> PyResult<Call> {
-    Ok(Call::new(batch(arguments::count(count)?)?))
+    Ok(Call::listing(batch(arguments::count(count)?)?))
 }
 
 /// Return the process-wide generator's state and counts. It is "stopped" until its first use.

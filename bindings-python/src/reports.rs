@@ -1,11 +1,11 @@
 //! The core's results as the dataclasses of `snowmint._reports`.
 
-use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDateTime, PyDelta, PyRange, PyTzInfo};
+use pyo3::types::{PyDelta, PyRange};
 use snowmint::uid::DecodedUid;
 use snowmint::{Bounds, Decoded, Namespace, Status, Timestamp};
+
+use crate::imports;
 
 /// A value of the core's that becomes a Python object when it is returned.
 pub(crate) struct Report<T>(pub(crate) T);
@@ -18,9 +18,9 @@ macro_rules! reports {
             type Error = PyErr;
 
             fn into_pyobject(self, $py: Python<'py>) -> PyResult<Self::Output> {
-                static CLASS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
                 let $value = self.0;
-                construct($py, &CLASS, stringify!($class), $fields)
+                let class = imports::get($py)?.reports.bind($py).getattr(stringify!($class))?;
+                class.call1($fields)
             }
         }
     )*};
@@ -56,26 +56,11 @@ reports! {
     );
 }
 
-fn construct<'py>(
-    py: Python<'py>,
-    class: &PyOnceLock<Py<PyAny>>,
-    name: &str,
-    fields: impl PyCallArgs<'py>,
-) -> PyResult<Bound<'py, PyAny>> {
-    class.import(py, "snowmint._reports", name)?.call1(fields)
-}
-
-pub(crate) fn unix_epoch(py: Python<'_>) -> PyResult<&Bound<'_, PyDateTime>> {
-    static EPOCH: PyOnceLock<Py<PyDateTime>> = PyOnceLock::new();
-    let make = || PyDateTime::new(py, 1970, 1, 1, 0, 0, 0, 0, Some(&*PyTzInfo::utc(py)?)).map(Bound::unbind);
-    Ok(EPOCH.get_or_try_init(py, make)?.bind(py))
-}
-
 /// Adds whole numbers to the epoch, since a float of seconds would round.
 fn datetime(py: Python<'_>, time: Timestamp) -> PyResult<Bound<'_, PyAny>> {
     const DAY_MS: i64 = 86_400_000;
     let (days, ms) = (time.unix_ms().div_euclid(DAY_MS) as i32, time.unix_ms().rem_euclid(DAY_MS) as i32);
-    unix_epoch(py)?.add(PyDelta::new(py, days, ms / 1000, ms % 1000 * 1000, false)?)
+    imports::get(py)?.unix_epoch.bind(py).add(PyDelta::new(py, days, ms / 1000, ms % 1000 * 1000, false)?)
 }
 
 fn optional_datetime(py: Python<'_>, time: Option<Timestamp>) -> PyResult<Option<Bound<'_, PyAny>>> {

@@ -1,10 +1,11 @@
 //! IDs that need no registry.
 
+use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyString, PyType};
-use pyo3::{ffi, intern};
+use pyo3::types::PyString;
 use snowmint::uid;
+
+use crate::imports;
 
 /// Return a ULID: 26 characters, which strictly increase within this process.
 #[pyfunction]
@@ -37,28 +38,19 @@ pub(crate) fn token() -> String {
 }
 
 pub(crate) fn is_uuid(value: &Bound<'_, PyAny>) -> PyResult<bool> {
-    value.is_instance(uuid_class(value.py())?)
-}
-
-fn uuid_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "uuid", "UUID")
+    value.is_instance(imports::get(value.py())?.uuid_class.bind(value.py()))
 }
 
 /// Fills in a `uuid.UUID` as unpickling does. Its `__init__` costs several times as much as all the rest.
 fn python_uuid(py: Python<'_>, bits: u128) -> PyResult<Bound<'_, PyAny>> {
-    static UNKNOWN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let unknown = UNKNOWN.get_or_try_init(py, || {
-        py.import("uuid")?.getattr("SafeUUID")?.getattr("unknown").map(Bound::unbind)
-    })?;
-    let class = uuid_class(py)?.as_type_ptr();
+    let imports = imports::get(py)?;
+    let class = imports.uuid_class.bind(py).as_type_ptr();
     // SAFETY: `class` is a live class written in Python, for which this is all that `object.__new__` does.
     let uuid = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyType_GenericAlloc(class, 0)) }?;
     let integer = bits.into_pyobject(py)?;
-    for (slot, value) in [(intern!(py, "int"), integer.as_any()), (intern!(py, "is_safe"), unknown.bind(py))]
-    {
+    for (slot, value) in imports.uuid_slots.iter().zip([integer.as_ptr(), imports.unknown_safety.as_ptr()]) {
         // SAFETY: the three objects are live. This is `object.__setattr__`, which skips the class's refusal.
-        if unsafe { ffi::PyObject_GenericSetAttr(uuid.as_ptr(), slot.as_ptr(), value.as_ptr()) } != 0 {
+        if unsafe { ffi::PyObject_GenericSetAttr(uuid.as_ptr(), slot.as_ptr(), value) } != 0 {
             return Err(PyErr::fetch(py));
         }
     }

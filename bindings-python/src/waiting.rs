@@ -8,6 +8,7 @@ use std::{panic, thread};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use snowmint::{Error, ErrorKind, Polled, Wait};
 
 use crate::errors::OrRaise;
@@ -15,6 +16,9 @@ use crate::events::flush_events;
 
 /// How long a wait may go without looking for Ctrl-C.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// The most numbers that one step handles, which keeps it to a millisecond or two.
+pub(crate) const STEP: usize = 1 << 16;
 
 /// Gives a result, or says when to ask again. It never blocks, and never touches Python.
 pub(crate) trait Operation<T>: FnMut() -> snowmint::Result<Polled<T>> + Send + 'static {}
@@ -141,14 +145,40 @@ pub(crate) struct Call(Mutex<Box<Step>>);
 impl Call {
     pub(crate) fn new<T: for<'py> IntoPyObject<'py>>(mut operation: impl Operation<T>) -> Self {
         Self(Mutex::new(Box::new(move |py| {
-            let polled = operation();
-            flush_events(py)?;
-            Ok(match polled.or_raise()? {
+            Ok(match poll_and_log(py, &mut operation)? {
                 Polled::Ready(value) => (None, value.into_py_any(py)?),
                 Polled::RetryAfter(delay) => (Some(delay.as_secs_f64()), py.None()),
             })
         })))
     }
+
+    /// For a batch. It builds the list in steps, since making millions of ints would hold up the event loop.
+    pub(crate) fn listing(mut operation: impl Operation<Vec<i64>>) -> Self {
+        let mut unlisted: Option<(std::vec::IntoIter<i64>, Py<PyList>)> = None;
+        Self(Mutex::new(Box::new(move |py| {
+            let (numbers, list) = match &mut unlisted {
+                Some(begun) => begun,
+                None => match poll_and_log(py, &mut operation)? {
+                    Polled::Ready(numbers) => {
+                        unlisted.insert((numbers.into_iter(), PyList::empty(py).unbind()))
+                    }
+                    Polled::RetryAfter(delay) => return Ok((Some(delay.as_secs_f64()), py.None())),
+                },
+            };
+            numbers.take(STEP).try_for_each(|number| list.bind(py).append(number))?;
+            Ok(if numbers.len() == 0 {
+                (None, list.clone_ref(py).into_any())
+            } else {
+                (Some(0.0), py.None())
+            })
+        })))
+    }
+}
+
+fn poll_and_log<T>(py: Python<'_>, operation: &mut impl Operation<T>) -> PyResult<Polled<T>> {
+    let polled = operation();
+    flush_events(py)?;
+    polled.or_raise()
 }
 
 #[pymethods]

@@ -185,3 +185,29 @@ def test_a_multiprocessing_child_that_imports_late_releases(registry):
     """
     assert int(run_command([sys.executable, "-c", textwrap.dedent(code)]).stdout) > 0
     assert held_workers(registry) == set()
+
+
+def test_forking_during_another_threads_first_call():
+    """What is set up on first use, under a lock, would stay locked in the child."""
+    run_forking("""
+        import datetime, signal
+        noon = datetime.datetime(2027, 1, 1, 12, tzinfo=datetime.timezone.utc)
+
+        def first_calls():
+            snowmint.uuid7(), snowmint.decode("1", tick=datetime.timedelta(seconds=1)), snowmint.status()
+            snowmint.bounds(noon.date(), noon), snowmint.decode(snowmint.ulid()), snowmint.next()
+
+        def in_child():
+            signal.alarm(30)
+            first_calls()
+
+        def race():
+            sys.setswitchinterval(1e-5)
+            thread = threading.Thread(target=first_calls)
+            thread.start()
+            while thread.is_alive():
+                in_children(1, in_child)
+
+        for _ in range(5):
+            in_children(1, race)
+    """)

@@ -154,7 +154,7 @@ def test_closing_the_process_wide_generator_never_fails_another_threads_call():
 def test_importing_starts_no_thread_and_touches_no_registry(registry):
     run("""
         assert len(os.listdir("/proc/self/task")) == 1
-        assert not {"asyncio", "multiprocessing", "uuid"} & set(sys.modules)
+        assert not {"asyncio", "multiprocessing"} & set(sys.modules)
     """)
     assert not registry.exists()
 

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import signal
+import sys
 import time
 
 import pytest
@@ -148,3 +149,20 @@ def test_a_close_that_cannot_reach_the_registry_ends_quietly(registry):
         ids.close()
         assert time.monotonic() - began < 10
     assert ids.status().state == "stopped"
+
+
+def test_a_large_async_batch_never_holds_the_loop_for_long():
+    async def main():
+        snowmint.create_counter("orders")
+        async with await snowmint.Counter.open_async("orders", registry_timeout=20) as orders:
+            batch = asyncio.ensure_future(orders.next_batch_async(2_000_000))
+            longest = 0
+            while not batch.done():
+                # Counted in objects made, which unlike time is the same on a busy machine.
+                before = sys.getallocatedblocks()
+                await asyncio.sleep(0)
+                longest = max(longest, sys.getallocatedblocks() - before)
+            assert batch.result() == list(range(1, 2_000_001))
+            assert 0 < longest < 100_000
+
+    asyncio.run(main())
