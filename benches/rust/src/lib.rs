@@ -1,1 +1,0 @@
-//! Snowmint beside its Rust peers.

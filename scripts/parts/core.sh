@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# The core crate and the command, and the linters that cover the whole tree.
+
+install_needs() {
+  need_apt etcd-server etcd-client postgresql
+}
+
+run_tests() {
+  cargo test -p snowmint
+  cargo test -p snowmint-cli --bins --test commands --test on_servers
+}
+
+run_lint() {
+  need_apt shellcheck
+  need_venv scripts "$ROOT/scripts/requirements.txt"
+  cargo fmt --all --check
+  cargo clippy --workspace --all-targets -- -D warnings
+  cargo clippy -p snowmint --all-targets -- -D warnings
+  RUSTDOCFLAGS='-D warnings' cargo doc --no-deps -p snowmint --features pool
+  if cargo tree -p snowmint -e normal --prefix none | grep -E '^(tokio|rustls) '; then
+    fail "without features, the core must need no async runtime and no TLS"
+  fi
+  git grep -lzE '^#!/usr/bin/env bash|^# shellcheck shell=' -- ':!*.md' | xargs -0 shellcheck -x
+  "$VENV/bin/ruff" check
+  "$VENV/bin/ruff" format --check
+  "$VENV/bin/mypy" --strict scripts/*.py benches/*.py
+}
