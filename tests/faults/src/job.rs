@@ -31,12 +31,14 @@ pub enum Gate {
     BeforeMinting,
 }
 
-/// Children that a client forks once it has minted one value.
+/// Children that a client forks while it mints.
 ///
 /// Each child stays until it has read one byte of the client's input, then closes its source and exits.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Forks {
-    /// How many.
+    /// How many values the client takes before the first fork.
+    pub after: u64,
+    /// How many children.
     pub children: usize,
     /// How many values each of them asks for.
     pub calls: u64,

@@ -12,7 +12,7 @@ use crate::harness::*;
 const CALLS: u64 = 10_000;
 
 fn four_children(job: Job, source: Source) -> Job {
-    let forks = Some(Forks { children: 4, calls: CALLS, pause: Duration::ZERO });
+    let forks = Some(Forks { after: 1, children: 4, calls: CALLS, pause: Duration::ZERO });
     Job { source, forks, calls: Some(CALLS), pace: Duration::ZERO, ..job }
 }
 
@@ -67,16 +67,18 @@ fn children_make_their_own_connections() {
 #[test]
 fn children_discard_a_counters_block() {
     let (_folder, job) = directory();
-    let mut parent = start(&four_children(job, Source::orders()));
+    // A first block is one number, so it takes a while before there is a block to inherit.
+    let forks = Some(Forks { after: 300, children: 4, calls: CALLS, pause: Duration::ZERO });
+    let mut parent = start(&Job { source: Source::orders(), forks, threads: 0, ..job });
     parent.nudge(4);
-    assert_eq!(assert_sound([&parent.finish()]).numbers, 1 + 5 * CALLS);
+    assert_eq!(assert_sound([&parent.finish()]).numbers, 300 + 4 * CALLS);
 }
 
 #[test]
 fn a_child_that_only_closes_leaves_the_parents_worker_held() {
     for source in [Source::Generator, Source::Global] {
         let (_folder, job) = directory();
-        let forks = Some(Forks { children: 2, calls: 0, pause: Duration::ZERO });
+        let forks = Some(Forks { after: 1, children: 2, calls: 0, pause: Duration::ZERO });
         let job = Job { source, forks, ..job };
         let mut parent = start(&job);
         parent.nudge(2);
@@ -91,7 +93,7 @@ fn a_child_that_only_closes_leaves_the_parents_worker_held() {
 fn a_pinned_parents_child_is_refused() {
     for source in [Source::Generator, Source::Global] {
         let (_folder, job) = directory();
-        let forks = Some(Forks { children: 1, calls: 3, pause: Duration::ZERO });
+        let forks = Some(Forks { after: 1, children: 1, calls: 3, pause: Duration::ZERO });
         let job = Job { source, forks, ..job.with("worker", 9) };
         let mut parent = start(&job);
         parent.nudge(1);
@@ -110,7 +112,7 @@ fn forks_amid_minting_and_renewals_neither_hang_nor_repeat() {
     const CHILDREN: usize = 40;
     for source in [Source::Generator, Source::Global, Source::orders()] {
         let (_folder, job) = directory();
-        let forks = Some(Forks { children: CHILDREN, calls: 50, pause: Duration::from_millis(13) });
+        let forks = Some(Forks { after: 1, children: CHILDREN, calls: 50, pause: Duration::from_millis(13) });
         let job = job.with("max_window", "100ms").with("registry_timeout", "30s");
         let mut parent = start(&Job { source, forks, threads: 3, batch: 3000, ..job });
         parent.nudge(CHILDREN);

@@ -5,9 +5,11 @@ use snowmint_test_support::PATIENCE;
 
 use crate::minter::Minter;
 
-/// Mints one value, forks the children, and waits until they have all exited.
+/// Mints, forks the children, and waits until they have all exited.
 pub fn run_children(minter: &Minter, forks: Forks) {
-    minter.mint(0, 1, &mut None);
+    for _ in 0..forks.after {
+        minter.mint(0, 1, &mut None);
+    }
     minter.report_health(&mut None);
     let children: Vec<_> = (0..forks.children)
         .map(|_| {
