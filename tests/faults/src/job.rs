@@ -36,7 +36,7 @@ pub enum Gate {
 /// Each child stays until it has read one byte of the client's input, then closes its source and exits.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Forks {
-    /// How many values the client takes before the first fork.
+    /// How many values the client takes just before each fork, so that the child inherits a live run.
     pub after: u64,
     /// How many children.
     pub children: usize,

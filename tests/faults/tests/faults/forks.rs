@@ -35,7 +35,7 @@ fn each_child_takes_its_own_worker(job: &Job) {
     parent.wait_for_notes(4, &Note::ChildExited);
     assert_eq!(held_workers(job), [(parent.health().workers[0], parent.pid())]);
     let journal = parent.finish();
-    assert_eq!(assert_sound([&journal]).ids, 1 + 5 * CALLS);
+    assert_eq!(assert_sound([&journal]).ids, 4 + 5 * CALLS);
     assert_eq!(workers_used(&journal).len(), 5);
     assert_eq!(held_workers(job), []);
 }
@@ -71,7 +71,7 @@ fn children_discard_a_counters_block() {
     let forks = Some(Forks { after: 300, children: 4, calls: CALLS, pause: Duration::ZERO });
     let mut parent = start(&Job { source: Source::orders(), forks, threads: 0, ..job });
     parent.nudge(4);
-    assert_eq!(assert_sound([&parent.finish()]).numbers, 300 + 4 * CALLS);
+    assert_eq!(assert_sound([&parent.finish()]).numbers, 4 * (300 + CALLS));
 }
 
 #[test]
@@ -104,6 +104,21 @@ fn a_pinned_parents_child_is_refused() {
         assert_eq!(held_workers(&job), [(9, pid)]);
         assert!(parent.finish().runs.keys().all(|&(_, minter, _)| minter == pid));
     }
+}
+
+/// A run goes stale within a millisecond, which would hide a child that mints from its parent's. Of so many
+/// children, some are quicker than that.
+#[test]
+fn a_childs_very_first_id_is_its_own() {
+    let (_folder, job) = directory();
+    let forks = Some(Forks { after: 1, children: 50, calls: 1, pause: Duration::from_millis(10) });
+    let job = job.with("tick", "1s").with("registry_timeout", "30s");
+    let mut parent = start(&Job { forks, threads: 0, ..job });
+    parent.wait_for_notes(50, &Note::ChildDone);
+    parent.nudge(50);
+    let journal = parent.finish();
+    assert_eq!(assert_sound([&journal]).ids, 100);
+    assert_eq!(workers_used(&journal).len(), 51);
 }
 
 /// The window is so short and the batches so large that many forks land on a held lock or a write in flight.

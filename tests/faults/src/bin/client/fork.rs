@@ -7,13 +7,12 @@ use crate::minter::Minter;
 
 /// Mints, forks the children, and waits until they have all exited.
 pub fn run_children(minter: &Minter, forks: Forks) {
-    for _ in 0..forks.after {
-        minter.mint(0, 1, &mut None);
-    }
-    minter.report_health(&mut None);
     let children: Vec<_> = (0..forks.children)
         .map(|_| {
             std::thread::sleep(forks.pause);
+            for _ in 0..forks.after {
+                minter.mint(0, 1, &mut None);
+            }
             // SAFETY: the child uses only the allocator, which the C library makes safe, and Snowmint, whose
             // safety after a fork is what is under test.
             match unsafe { libc::fork() } {
