@@ -1,0 +1,159 @@
+# shellcheck shell=bash
+# Every package, installed outside the checkout and made to mint; the workflows; the dependencies' licences.
+
+ACTIONLINT_VERSION=1.7.12
+
+# Fixed paths, since cargo builds again for a new one.
+HERE=$CACHE/packages
+WORK=$HERE/work
+GIT_URL=file://$WORK/repository
+
+install_needs() {
+  need_commands python3 node npm flock
+}
+
+run_tests() {
+  mkdir -p "$HERE"
+  exec 8>"$HERE/lock"
+  flock 8
+  rm -rf "$WORK"
+  mkdir -p "$WORK/dist"
+  export CARGO_TARGET_DIR=$HERE/target CARGO_INCREMENTAL=0 SNOWMINT_REGISTRY=$WORK/registry
+  # The workspace's own setting, which a packaged crate lacks. Without it every dependency is built twice.
+  export CARGO_PROFILE_DEV_DEBUG=false
+  export MATURIN_PEP517_ARGS="--profile dev" SNOWMINT_BUILD_PROFILE=dev PIP_DISABLE_PIP_VERSION_CHECK=1
+  # Only dependencies stay cached: an archive's old file times would make a stale build of ours look fresh.
+  rm -rf "$CARGO_TARGET_DIR"/debug/{.fingerprint,deps}/{,lib}snowmint*
+
+  commit_working_tree
+  cd "$WORK" || return
+  VERSION=$(cargo pkgid --manifest-path checkout/core/Cargo.toml | sed 's/.*[#@]//')
+  # Without the lock, which a compiler cache's server would inherit and keep.
+  {
+    check_crates
+    check_cargo_from_git
+    check_python
+    check_npm
+  } 8>&-
+  check_ids
+  cd "$ROOT" || return
+  rm -rf "$WORK"
+}
+
+run_lint() {
+  python3 -m doctest scripts/check_licences.py
+  cargo metadata --locked --all-features --format-version 1 | python3 scripts/check_licences.py
+  need_actionlint
+  actionlint .github/workflows/*.yml
+}
+
+need_actionlint() {
+  local prefix=$CACHE/actionlint-$ACTIONLINT_VERSION
+  PATH=$prefix/bin:$PATH
+  command -v actionlint >/dev/null && return
+  command -v micromamba >/dev/null || fail "actionlint is missing. Install it, or micromamba, which can fetch it."
+  say "Installing with micromamba, into $prefix: actionlint"
+  micromamba create -qy -p "$prefix" -c conda-forge "actionlint=$ACTIONLINT_VERSION"
+}
+
+# What a push of the present files would hold, as a repository for git URLs and a clone to build packages in.
+commit_working_tree() {
+  mkdir "$WORK/repository"
+  git ls-files -z --cached --others --exclude-standard |
+    tar --create --null --ignore-failed-read --files-from=- | tar --extract --directory="$WORK/repository"
+  (
+    cd "$WORK/repository" || exit
+    export GIT_CONFIG_GLOBAL=/dev/null
+    git init -q --initial-branch=main
+    git add --all --force
+    git -c user.name=test -c user.email=test@localhost commit -q --message "The working tree"
+  )
+  git clone -q "$GIT_URL" "$WORK/checkout"
+}
+
+# record NAME VERSION ID: one installed package's answers.
+record() {
+  [ "$2" = "$VERSION" ] || fail "$1 has the version '$2', and the core has $VERSION"
+  [[ $3 =~ ^[1-9][0-9]*$ ]] || fail "$1 printed '$3' in place of an ID"
+  printf '%s\t%s\n' "$3" "$1" >>"$WORK/ids"
+}
+
+record_command() {
+  record "$1" "$("$2" --version | cut -d ' ' -f 2)" "$("$2" next)"
+}
+
+check_crates() {
+  say "cargo package"
+  # The builds below are the verification. Cargo's own would keep an earlier run's core of the same version.
+  (cd checkout && cargo package -q --locked --no-verify -p snowmint -p snowmint-cli)
+  local name core=$WORK/crates/snowmint-$VERSION cli=$WORK/crates/snowmint-cli-$VERSION
+  mkdir crates
+  for name in snowmint snowmint-cli; do
+    tar --extract --touch --directory=crates --file="$CARGO_TARGET_DIR/package/$name-$VERSION.crate"
+  done
+  local unpublished=(--config "patch.crates-io.snowmint.path='$core'")
+  cargo metadata -q "${unpublished[@]}" --format-version 1 --manifest-path "$cli/Cargo.toml" >/dev/null
+  cargo install -q "${unpublished[@]}" --debug --locked --root from-crate --path "$cli"
+  record_command "the command's crate" from-crate/bin/snowmint
+
+  cargo new -q --vcs none crates/user
+  cp "$core/Cargo.lock" crates/user
+  echo "snowmint = \"=$VERSION\"" >>crates/user/Cargo.toml
+  echo 'fn main() { println!("{}", snowmint::next().unwrap()); }' >crates/user/src/main.rs
+  record "the core's crate" "$VERSION" "$(cargo run -q "${unpublished[@]}" --manifest-path crates/user/Cargo.toml)"
+}
+
+check_cargo_from_git() {
+  say "cargo install, from a git URL"
+  cargo install -q --debug --locked --root from-git --git "$GIT_URL" snowmint-cli
+  record_command "cargo from git" from-git/bin/snowmint
+}
+
+check_python() {
+  say "pip: the wheel, the sdist and a git URL"
+  python3 -m venv python
+  python/bin/pip install -q build==1.6.1
+  python/bin/pip wheel -q --no-deps --no-cache-dir --wheel-dir dist ./checkout
+  python/bin/python -m build --quiet --sdist --outdir dist checkout
+  local source
+  ls dist/snowmint-"$VERSION"{-*.whl,.tar.gz}
+  for source in dist/*.whl dist/*.tar.gz "git+$GIT_URL"; do
+    python/bin/pip install -q --no-cache-dir "$source"
+    record "pip from ${source%%:*}" \
+      "$(python/bin/python -c 'import snowmint; print(snowmint.__version__)')" \
+      "$(python/bin/python -c 'import snowmint; print(snowmint.next())')"
+    python/bin/pip uninstall -qy snowmint
+  done
+}
+
+check_npm() {
+  say "npm: the tarball, a release's packages and a git URL"
+  (cd checkout && npm pack --loglevel=error --pack-destination ../dist >/dev/null)
+  install_with_npm "npm from the tarball" "$WORK"/dist/*.tgz
+
+  node checkout/bindings-node/stage-release.js --partial checkout/bindings-node staged
+  (cd staged && npm pack --loglevel=error ./* >/dev/null)
+  install_with_npm "npm from a release" "$WORK"/staged/*.tgz
+
+  install_with_npm "npm from git" "git+$GIT_URL"
+}
+
+# install_with_npm NAME SOURCE...
+install_with_npm() (
+  cd "$(mktemp -d "$WORK/npm-XXXXXX")" || exit
+  echo '{}' >package.json
+  npm install --loglevel=error --no-audit --no-fund "${@:2}" >/dev/null
+  record "$1" "$(node -p 'require("snowmint/package.json").version')" "$(node -p 'require("snowmint").next()')"
+)
+
+# The packages minted in turn from one registry, so their IDs rise, and each has left its worker's record.
+check_ids() {
+  say "Version $VERSION"
+  cat ids
+  sort --check --unique --numeric-sort ids
+  local worker workers
+  workers=$(cut -f 1 ids | from-git/bin/snowmint decode | awk '{ print $4 }')
+  for worker in $workers; do
+    [ -f "$SNOWMINT_REGISTRY/default/workers/$worker.json" ] || fail "nobody claimed worker $worker"
+  done
+}
