@@ -140,8 +140,11 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Quotes users' text for a message: escaped, and cut short if it is long.
+/// Quotes users' text for a message: escaped, and cut short if it is long or a URL, which may hold a password.
 pub(crate) fn quoted(text: &str) -> String {
+    if let Some((scheme, _)) = text.split_once("://") {
+        return quoted(scheme) + "://...";
+    }
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),

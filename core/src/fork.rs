@@ -48,7 +48,7 @@ impl<T> PerProcess<T> {
             return Ok(value);
         }
         count_forks();
-        let (forks, pid) = (FORKS.load(Ordering::Relaxed), std::process::id());
+        let (forks, pid) = (FORKS.load(Ordering::Relaxed), pid());
         let made = Box::into_raw(Box::new(Slot { forks, pid, value: make(!seen.is_null())? }));
         let published = match self.slot.compare_exchange(seen, made, Ordering::AcqRel, Ordering::Acquire) {
             Ok(_) => made,
@@ -71,7 +71,7 @@ impl<T> PerProcess<T> {
     fn own(&self, slot: *mut Slot<T>) -> Option<&T> {
         // SAFETY: `slot` was read from `self.slot`, and a published slot is freed only by `drop`.
         let slot = unsafe { slot.as_ref() }?;
-        (slot.forks == FORKS.load(Ordering::Relaxed) && slot.pid == std::process::id()).then_some(&slot.value)
+        (slot.forks == FORKS.load(Ordering::Relaxed) && slot.pid == pid()).then_some(&slot.value)
     }
 }
 
@@ -104,3 +104,35 @@ fn count_forks() {
 
 #[cfg(not(unix))]
 fn count_forks() {}
+
+/// The process ID. The system call would be most of a slow path, so Linux keeps it in a page that the kernel
+/// itself clears in any child.
+#[cfg(target_os = "linux")]
+fn pid() -> u32 {
+    use std::sync::atomic::AtomicU32;
+
+    use once_cell::race::OnceBox;
+    static CACHE: OnceBox<Option<&AtomicU32>> = OnceBox::new();
+
+    fn page_wiped_on_fork() -> Option<&'static AtomicU32> {
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: the mapping is new, aligned and zeroed, and is never unmapped.
+        unsafe {
+            let page = libc::mmap(ptr::null_mut(), size_of::<AtomicU32>(), access, kind, -1, 0);
+            let is_usable = page != libc::MAP_FAILED
+                && libc::madvise(page, size_of::<AtomicU32>(), libc::MADV_WIPEONFORK) == 0;
+            is_usable.then(|| &*page.cast())
+        }
+    }
+
+    let Some(cache) = CACHE.get_or_init(|| Box::new(page_wiped_on_fork())) else { return std::process::id() };
+    if cache.load(Ordering::Relaxed) == 0 {
+        cache.store(std::process::id(), Ordering::Relaxed);
+    }
+    cache.load(Ordering::Relaxed)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn pid() -> u32 {
+    std::process::id()
+}

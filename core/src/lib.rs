@@ -50,6 +50,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use events::on_event;
 pub use generator::{Generator, Run, State, Status, close, close_all, configure, global, next, try_next};
 pub use id::{Bounds, Decoded, Id, Layout, parse_id};
+#[cfg(feature = "pool")]
+pub use pool::Pool;
 pub use registry::{
     CounterStatus, Fence, FenceReport, Holder, Namespace, Reclaim, Registry, RegistryStatus, WorkerState,
     WorkerStatus,
@@ -63,3 +65,7 @@ pub use wait::{Polled, Wait};
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../../docs/rust.md"))]
+struct Manual;

@@ -46,7 +46,7 @@ impl Word {
     #[inline]
     pub(crate) fn take(&self) -> Option<u64> {
         let last = self.last.load(Ordering::Acquire);
-        let step = self.step.load(Ordering::Relaxed);
+        let step = self.step();
         let number = self.next.0.fetch_add(step, Ordering::Relaxed);
         // With a step of 0, nothing had been opened when `last` was read.
         if number <= last && step != 0 {
@@ -56,13 +56,18 @@ impl Word {
         None
     }
 
+    #[inline]
+    pub(crate) fn step(&self) -> u64 {
+        self.step.load(Ordering::Relaxed)
+    }
+
     /// Stops all takers, and returns how many numbers of the open run are gone.
     pub(crate) fn seal(&self, ledger: &mut Ledger) -> u64 {
         let run = std::mem::take(&mut ledger.run);
         if run == 0 {
             return 0;
         }
-        (self.store(ledger, SEALED) >> self.step.load(Ordering::Relaxed).trailing_zeros()).min(run)
+        (self.store(ledger, SEALED) >> self.step().trailing_zeros()).min(run)
     }
 
     /// Lets takers have `count` numbers from `first` on, `step` apart. The word must be sealed, and `step` a
@@ -87,7 +92,7 @@ impl Word {
     pub(crate) fn taken(&self, ledger: &mut Ledger) -> u64 {
         let added = ledger.added.wrapping_add(self.next.0.load(Ordering::Relaxed) - ledger.stored);
         let kept = added.wrapping_sub(self.missed.load(Ordering::Relaxed)) as i64;
-        let step = self.step.load(Ordering::Relaxed).max(1);
+        let step = self.step().max(1);
         ledger.taken = ledger.taken.max(kept.max(0) as u64 / step);
         ledger.taken
     }

@@ -9,9 +9,14 @@ use snowmint::{Settings, WorkerState};
 
 /// Runs `work` in a forked child, and returns its text.
 fn in_child(work: impl FnOnce() -> String) -> String {
+    // SAFETY: `in_child_of` sees to the child.
+    in_child_of(|| unsafe { libc::fork() }, work)
+}
+
+/// The child runs only `work`, and leaves without returning into the test harness.
+fn in_child_of(fork: fn() -> libc::pid_t, work: impl FnOnce() -> String) -> String {
     let (mut reader, mut writer) = std::io::pipe().unwrap();
-    // SAFETY: the child runs only `work`, and leaves without returning into the test harness.
-    let child = unsafe { libc::fork() };
+    let child = fork();
     if child == 0 {
         let text = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_default();
         let _ = writer.write_all(format!("{text:<63}\n").as_bytes());
@@ -49,6 +54,13 @@ fn a_child_never_uses_what_its_parent_holds() {
         workers.iter().filter(|record| record.state == WorkerState::Held).map(|r| r.worker).collect();
     assert_eq!(held, [worker]);
     assert_eq!(in_child(|| counter.next().unwrap().to_string()), "128");
+
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    {
+        // SAFETY: `in_child_of` sees to the child, which takes no lock and allocates only in its own arena.
+        let without_handlers = || unsafe { libc::syscall(libc::SYS_fork) } as libc::pid_t;
+        assert_eq!(in_child_of(without_handlers, || format!("{:?}", ids.status().workers)), "[]");
+    }
 
     let pinned = settings.clone().namespace("pinned").worker(1).open().unwrap();
     let in_memory = settings.store(MemoryStore::new()).open().unwrap();

@@ -55,11 +55,16 @@ pub fn one_thread(settings: &Settings) {
     let (ids, ferroid, word) = (settings.open().unwrap(), ferroid(), AtomicU64::new(0));
     let snowflaked = snowflaked::sync::Generator::new(1);
     let mut samples: [Samples; 4] = Default::default();
-    for _ in 0..ROUNDS {
-        samples[0].burst(|| ids.next().unwrap().into());
-        samples[1].burst(&ferroid);
-        samples[2].burst(|| snowflaked.generate());
-        samples[3].burst(|| floor(black_box(&word)));
+    for round in 0..ROUNDS {
+        // The first after a sleep finds the caches cold, so they take turns.
+        for turn in round..round + 4 {
+            match turn % 4 {
+                0 => samples[0].burst(|| ids.next().unwrap().into()),
+                1 => samples[1].burst(&ferroid),
+                2 => samples[2].burst(|| snowflaked.generate()),
+                _ => samples[3].burst(|| floor(black_box(&word))),
+            }
+        }
         std::thread::sleep(GAP);
     }
     let [ours, ferroid, snowflaked, floor] = samples.map(|samples| Samples::cost_ns(vec![samples]));
@@ -84,13 +89,15 @@ pub fn two_threads(settings: &Settings) {
             }
         };
         let mut samples: [Samples; 3] = Default::default();
-        for _ in 0..ROUNDS {
-            meet();
-            samples[0].burst(|| ids.next().unwrap().into());
-            meet();
-            samples[1].burst(&ferroid);
-            meet();
-            samples[2].burst(|| floor(black_box(&word)));
+        for round in 0..ROUNDS {
+            for turn in round..round + 3 {
+                meet();
+                match turn % 3 {
+                    0 => samples[0].burst(|| ids.next().unwrap().into()),
+                    1 => samples[1].burst(&ferroid),
+                    _ => samples[2].burst(|| floor(black_box(&word))),
+                }
+            }
             std::thread::sleep(GAP);
         }
         samples

@@ -1,7 +1,7 @@
 //! One process's blocks of a counter: handing them out, and fetching the next before they run out.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::background::{Background, Task};
@@ -77,7 +77,13 @@ impl Blocks {
         max: u64,
         start: impl FnOnce(Fetch) -> Result<()>,
     ) -> Result<Polled<Range<u64>>> {
-        let mut stock = self.seal();
+        let mut stock = lock(&self.stock);
+        // Another thread may just have opened a run. Sealing it would send that thread back here, in turn.
+        if let Some(number) = (max == 1).then(|| self.word.take()).flatten() {
+            *wait = Wait::default();
+            return Ok(Polled::Ready(number..number + 1));
+        }
+        self.seal(&mut stock);
         if stock.is_closed {
             return Err(closed());
         }
@@ -173,15 +179,17 @@ impl Blocks {
     }
 
     pub(crate) fn close(&self) {
-        self.seal().is_closed = true;
+        {
+            let mut stock = lock(&self.stock);
+            self.seal(&mut stock);
+            stock.is_closed = true;
+        }
         self.background.stop();
         let _ = self.background.join(self.config.registry_timeout * 2);
     }
 
-    fn seal(&self) -> MutexGuard<'_, Stock> {
-        let mut stock = lock(&self.stock);
+    fn seal(&self, stock: &mut Stock) {
         stock.current.start += self.word.seal(&mut stock.ledger);
-        stock
     }
 }
 

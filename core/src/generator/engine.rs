@@ -81,7 +81,13 @@ impl Engine {
         max: u64,
         start: impl FnOnce() -> Result<()>,
     ) -> Result<Polled<Run>> {
-        let mut guard = self.seal();
+        let mut guard = lock(&self.guarded);
+        // Another thread may just have opened a run. Sealing it would send that thread back here, in turn.
+        if let Some(id) = (max == 1).then(|| self.take()).flatten() {
+            *wait = Wait::default();
+            return Ok(Polled::Ready(Run::new(id.into(), 1, self.word.step())));
+        }
+        self.seal_locked(&mut guard);
         let Guarded { ledger, calibration, opened: Some((_, minter)), is_closed: false, .. } = &mut *guard
         else {
             return self.await_open(guard, wait, self.config.registry_timeout, start);
@@ -198,14 +204,18 @@ impl Engine {
         status
     }
 
-    /// Locks the state, stops the hot path, and moves the cursor past what it has handed out.
     fn seal(&self) -> MutexGuard<'_, Guarded> {
         let mut guard = lock(&self.guarded);
-        let gone = self.word.seal(&mut guard.ledger);
-        if let Some((_, minter)) = &mut guard.opened {
+        self.seal_locked(&mut guard);
+        guard
+    }
+
+    /// Stops the hot path, and moves the cursor past what it has handed out.
+    fn seal_locked(&self, guarded: &mut Guarded) {
+        let gone = self.word.seal(&mut guarded.ledger);
+        if let Some((_, minter)) = &mut guarded.opened {
             minter.cursor.skip(gone);
         }
-        guard
     }
 }
 

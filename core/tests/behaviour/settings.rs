@@ -50,6 +50,14 @@ fn a_mistyped_url_is_not_taken_for_a_directory_and_is_not_shown() {
 }
 
 #[test]
+fn a_url_given_for_another_setting_is_not_shown() {
+    for name in ["namespace", "worker", "layout", "epoch", "above", "max_wait"] {
+        let error = refused(given(name, "postgres://app:hunter2@db").check(), InvalidConfig, &["postgres"]);
+        assert!(!error.message().contains("hunter2"));
+    }
+}
+
+#[test]
 fn a_file_url_and_a_path_are_one_registry() {
     let folder = tempfile::tempdir().unwrap();
     let by_path = Settings::new().registry(folder.path().join("my ids")).open().unwrap();
