@@ -17,7 +17,7 @@ CONNECTIONS = 64
 LATENCY_SECONDS = 5
 MEMORY_SECONDS = 16
 METHOD = (
-    f"wrk with one thread and {CONNECTIONS} connections on loopback, sharing the machine's cores with the server: "
+    f"wrk with one thread and {CONNECTIONS} connections on loopback, sharing the cores with the server: "
     f"the median of {ROUNDS} one-second rounds, in turns with nginx returning the same body from memory. "
     f"The service has {LANES} lanes, a directory registry and its default limits. "
     "Latency is under a fixed schedule of requests, and counts from when each was due; "

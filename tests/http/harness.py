@@ -10,6 +10,7 @@ import subprocess
 import threading
 import time
 from collections import namedtuple
+from contextlib import closing
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -44,8 +45,10 @@ def read_to_end(connection):
 class Reply(namedtuple("Reply", "status headers text")):
     @classmethod
     def read(cls, connection):
-        response = connection.getresponse()
-        return cls(response.status, response.headers, response.read().decode())
+        """Reads the reply, and closes the connection."""
+        with closing(connection):
+            response = connection.getresponse()
+            return cls(response.status, response.headers, response.read().decode())
 
     def json(self):
         assert (self.status, self.headers["Content-Type"]) == (200, "application/json"), self.text
@@ -138,15 +141,15 @@ class Service:
     def send(self, method, path, headers=None, body=None, source="127.0.0.1"):
         """Sends a request, and returns its connection for `Reply.read`."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, PATIENCE, (source, 0))
-        connection.request(method, path, body, headers or {})
+        try:
+            connection.request(method, path, body, headers or {})
+        except OSError:
+            connection.close()
+            raise
         return connection
 
     def request(self, *args, **options):
-        connection = self.send(*args, **options)
-        try:
-            return Reply.read(connection)
-        finally:
-            connection.close()
+        return Reply.read(self.send(*args, **options))
 
     def get(self, path, headers=None):
         return self.request("GET", path, headers)

@@ -21,13 +21,14 @@ def states(host):
 def test_a_signal_drains_requests_and_then_releases_the_worker(host, how):
     service = host.serve("--layout", "41/10/3", "--client-timeout", "5m")
     idle = service.send("GET", "/healthz")
-    Reply.read(idle)
+    idle.getresponse().read()
     busy = service.send("POST", "/v1/ids?count=10000")
     wait_for(lambda: service.status()["issued"], "the request to start")
     service.process.send_signal(how)
     wait_for(lambda: not accepts(service.port), "the port to close")
     assert len(set(Reply.read(busy).json())) == 10_000
     assert service.wait() == 0
+    idle.close()
     assert states(host) == ["free"]
     messages = [json.loads(line)["message"].split()[0] for line in service.log if '"INFO"' in line]
     assert messages == ["listening", "ready", "draining", "stopped"]
@@ -154,6 +155,16 @@ def test_in_an_outage_a_coasting_replica_stays_ready_and_a_stopped_one_does_not(
     for replica in (coaster, stopper):
         wait_for(lambda: replica.get("/readyz").text == "ok\n", "recovery")  # noqa: B023
         assert replica.post("/v1/ids").status == 200
+
+
+def test_a_slow_registry_shows_its_last_reading(host, etcd):
+    host.env["SNOWMINT_REGISTRY"] = etcd.url
+    host.output("init")
+    service = host.serve("--registry-timeout", "30s")
+    wait_for(lambda: service.status()["registry"], "a first reading")
+    etcd.process.send_signal(signal.SIGSTOP)
+    time.sleep(1.1)
+    assert service.status()["registry"]["free_workers"] == 1023
 
 
 def test_a_clock_that_went_far_back_makes_the_service_unready(host):

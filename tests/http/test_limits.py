@@ -119,7 +119,7 @@ def test_connections_leave_the_registry_its_files(host):
     service = host.serve("--client-timeout", "5m", prefix=["prlimit", "--nofile=100:256"])
     service.wait_for_log('"files":256,"connections":64')
     first = service.send("GET", "/healthz")
-    Reply.read(first)
+    first.getresponse().read()
     with ExitStack() as held:
         for _ in range(300):
             held.enter_context(service.socket())

@@ -11,6 +11,8 @@ const REST: Duration = Duration::from_millis(500);
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// Status and metrics matter most when the registry hangs, so they don't wait for it long.
 const PATIENCE: Duration = Duration::from_millis(1500);
+/// After that they take the last reading, or a registry that is merely slow would never show.
+const USABLE_FOR: Duration = Duration::from_secs(120);
 
 pub type Report = Result<Arc<RegistryStatus>>;
 
@@ -48,9 +50,9 @@ impl Survey {
         let now = Instant::now();
         let report = self.since(now.checked_sub(FRESH_FOR).unwrap_or(now));
         tokio::time::timeout(PATIENCE, report).await.unwrap_or_else(|_| {
-            // The last failure says more than a bare timeout.
-            let last = self.latest.borrow().as_ref().and_then(|reading| reading.report.clone().err());
-            Err(last.unwrap_or_else(no_answer))
+            let latest = self.latest.borrow();
+            let last = latest.as_ref().filter(|reading| reading.begun.elapsed() < USABLE_FOR);
+            last.map_or_else(|| Err(no_answer()), |reading| reading.report.clone())
         })
     }
 

@@ -45,7 +45,7 @@ pub struct Namespace {
     last_worker: u64,
 }
 
-/// The registry, as read in the last second or so.
+/// The registry, as last read: normally within the last second.
 #[derive(Serialize, ToSchema)]
 pub struct Registry {
     /// When it was read.
