@@ -47,7 +47,11 @@ BREAKS = [
         "a claim reads the clock once",
         SIMULATION,
         [
-            ("registry/claim.rs", "Grant::new(layout, worker, now,", "Grant::new(layout, worker, session.config.now(),"),
+            (
+                "registry/claim.rs",
+                "Grant::new(layout, worker, now,",
+                "Grant::new(layout, worker, session.config.now(),",
+            ),
             ("registry/claim.rs", "grant.from.max(layout.tick_from(record.reserved_until))", "grant.from"),
         ],
     ),
@@ -108,7 +112,7 @@ BREAKS = [
         [
             (
                 "generator/cursor.rs",
-                "if !self.lanes.iter().all(is_granted) {\n            self.lanes.clear();",
+                "if !self.lanes.iter().all(is_granted) { self.lanes.clear();",
                 "if let Some(tick) = self.tick { let _ = is_granted; "
                 "self.lanes = grants.iter().filter(|g| g.covers(tick)).map(|g| g.worker).collect();",
             )
@@ -122,7 +126,13 @@ BREAKS = [
     Break(
         "a fence creates missing records",
         "--lib simulation::the_promises_hold_across",
-        [("registry/fence.rs", "in namespace.workers.clone()", "in listed.keys().copied().collect::<Vec<_>>()")],
+        [
+            (
+                "registry/fence.rs",
+                "in namespace.workers.clone()",
+                "in listed.keys().copied().collect::<Vec<_>>()",
+            )
+        ],
     ),
     Break(
         "a fence allows for clock skew",
@@ -142,6 +152,17 @@ BREAKS = [
         "--lib simulation::an_unfenced",
         [("registry/lease.rs", "record.filter(|_| !is_forgotten)", "record")],
     ),
+    Break(
+        "a pool records a chunk as spent before handing it out",
+        "--features pool --test pool sigkill",
+        [
+            (
+                "pool/stock.rs",
+                "lock.write(&changed.encode())?;",
+                "if self.known.contents.ledger.free.is_empty() { lock.write(&changed.encode())?; }",
+            )
+        ],
+    ),
 ]
 
 
@@ -149,10 +170,11 @@ def caught_by(copy: Path, broken: Break) -> str | None:
     """Names the test that fails while the rule is broken."""
     for name, old, new in broken.edits:
         path = copy / "core/src" / name
-        text = path.read_text()
-        if text.count(old) != 1:
+        # However rustfmt has wrapped it.
+        pieces = re.split(r"\s*".join(map(re.escape, re.findall(r"\w+|\S", old))), path.read_text())
+        if len(pieces) != 2:
             sys.exit(f"{name} has changed: {old!r} must stand there once")
-        path.write_text(text.replace(old, new))
+        path.write_text(new.join(pieces))
     run = subprocess.run(
         ["cargo", "test", "-p", "snowmint", *broken.test.split()],
         cwd=copy,

@@ -28,6 +28,7 @@ pub(crate) struct Word {
 /// What the word's owner knows of it. Holding this mutably is the right to seal and open the word.
 pub(crate) struct Ledger {
     stored: u64,
+    last: Option<u64>,
     /// How many numbers the open run began with.
     run: u64,
     /// The sum of takers' additions before `stored` was stored.
@@ -39,7 +40,7 @@ impl Word {
     pub(crate) fn new() -> (Self, Ledger) {
         let zero = || AtomicU64::new(0);
         let word = Self { next: OwnLine(AtomicU64::new(SEALED)), last: zero(), step: zero(), missed: zero() };
-        (word, Ledger { stored: SEALED, run: 0, added: 0, taken: 0 })
+        (word, Ledger { stored: SEALED, last: None, run: 0, added: 0, taken: 0 })
     }
 
     /// The next number of the open run, if it has one.
@@ -76,12 +77,9 @@ impl Word {
         if count == 0 {
             return;
         }
-        let (last, last_before) = (first + (count - 1) * step, self.last.load(Ordering::Relaxed));
-        assert!(
-            ledger.run == 0
-                && last < SEALED
-                && (first > last_before || last == last_before || last_before == 0)
-        );
+        let last = first + (count - 1) * step;
+        let last_before = ledger.last.replace(last);
+        assert!(ledger.run == 0 && last < SEALED && (Some(first) > last_before || Some(last) == last_before));
         ledger.run = count;
         self.step.store(step, Ordering::Relaxed);
         self.store(ledger, first);

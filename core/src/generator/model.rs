@@ -97,6 +97,20 @@ fn the_hot_path_against_a_change_of_worker() {
 fn additions_past_a_lane_never_pass_for_the_next_lane() {
     explore(|| {
         let (model, first) = Model::minting_with(&[0, 1]);
+        let taker = spawn(&model, |model| (0..4).map(|_| model.word.take()).collect());
+        // Without a hot path of its own here, since loom looks for races only with an atomic's last access.
+        let mover = [(); 2].map(|()| model.slow(1, &[], 1));
+        check(
+            &[vec![first], taker.join().unwrap(), mover.into_iter().flatten().collect()],
+            &[(1, 0), (1, 1)],
+        );
+    });
+}
+
+#[test]
+fn two_threads_through_a_change_of_lane() {
+    explore(|| {
+        let (model, first) = Model::minting_with(&[0, 1]);
         let next =
             |model: &Model| (0..3).map(|_| model.word.take().or_else(|| model.slow(1, &[], 1))).collect();
         let [one, other] = [spawn(&model, next), spawn(&model, next)].map(|thread| thread.join().unwrap());
