@@ -1,4 +1,4 @@
-"""Turns one suite's results, JSON lines on standard input, into its part of docs/performance.md and its chart."""
+"""Turns one suite's JSON lines, on standard input, into its part of docs/performance.md and its chart."""
 
 from __future__ import annotations
 

@@ -78,7 +78,8 @@ BREAKS = [
             (
                 "generator/keeper.rs",
                 "self.replaced.retain(",
-                "for lease in &mut self.held { for old in &self.replaced { if old.worker == lease.grant.worker "
+                "for lease in &mut self.held { for old in &self.replaced { "
+                "if old.worker == lease.grant.worker "
                 "{ lease.grant.from = old.from; } } } self.replaced.retain(",
             )
         ],

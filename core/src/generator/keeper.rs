@@ -71,8 +71,8 @@ impl Keeper {
             Ok(Ok(namespace)) => {
                 let mut minter = Minter::new(config, namespace.layout);
                 minter.set_grants(self.grants());
-                (self.is_open, self.failures) = (true, 0);
                 self.warn_of_layout_end(&namespace);
+                (self.is_open, self.failures) = (true, 0);
                 self.engine.finish_opening(Ok((namespace, minter)));
                 return Some(self.renewal_pause());
             }
@@ -105,7 +105,8 @@ impl Keeper {
         };
         self.failures = if outcome.is_ok() { 0 } else { self.failures + 1 };
         // Behind a fence, a whole fleet would otherwise list all workers every few seconds.
-        let retry_pause = self.retry_pause() + hopeless_for.unwrap_or_default().min(FENCED_POLL);
+        let longest = if self.held.is_empty() { FENCED_POLL } else { FENCED_POLL.min(self.window() / 8) };
+        let retry_pause = self.retry_pause() + hopeless_for.unwrap_or_default().min(longest);
         // A caller who still needs a renewal after this one asks again.
         self.engine.background.take_wake();
         self.engine.with_minter(|minter| {
