@@ -1,0 +1,85 @@
+// Usage: Bench FOLDER STRIPPED_LIBRARY. It prints one JSON object a line.
+
+import Foundation
+import Snowmint
+
+let burst = 1000
+let rounds = 1500
+
+/// The cost of one kind of call: nanoseconds a call, for each burst.
+struct Series {
+    var costs: [Double] = []
+    var values: [Int64] = []
+
+    @inline(__always)
+    mutating func run(_ call: () throws -> Int64) rethrows {
+        var made = [Int64](repeating: 0, count: burst)
+        Thread.sleep(forTimeInterval: 0.002)
+        let start = DispatchTime.now().uptimeNanoseconds
+        for index in 0..<burst {
+            made[index] = try call()
+        }
+        costs.append(Double(DispatchTime.now().uptimeNanoseconds - start) / Double(burst))
+        values += made
+    }
+
+    var median: Double { costs.sorted()[costs.count / 2] }
+    var mean: Double { costs.reduce(0, +) / Double(costs.count) }
+    var isDistinct: Bool { Set(values).count == values.count }
+}
+
+func report(_ fields: [String: Any]) throws {
+    print(String(decoding: try JSONSerialization.data(withJSONObject: fields, options: .sortedKeys), as: UTF8.self))
+}
+
+/// A reply such as the service gives: runs of one tick's IDs.
+func reply(count: Int) -> String {
+    let runs = (1...count / 4096 + 1).map { #"{"first": "\#($0 << 22)", "count": 4096}"# }
+    return #"{"namespace": "benchmark", "ranges": [\#(runs.joined(separator: ","))]}"#
+}
+
+func measure(in folder: URL, library: String) throws {
+    let generator = try Generator(registry: folder.appending(path: "registry").path)
+    let large = try Pool(path: folder.appending(path: "large.pool"), size: 1_000_000)
+    let small = try Pool(path: folder.appending(path: "small.pool"))
+    for pool in [large, small] {
+        try pool.add(reply(count: 3 * burst * rounds))
+        // Steady use: the chunks have stopped doubling.
+        for _ in 0..<300_000 { _ = try pool.next() }
+    }
+
+    var (minted, pooled, pooledSmall, uuids) = (Series(), Series(), Series(), Series())
+    for _ in 0..<rounds {
+        try minted.run { try generator.next() }
+        uuids.run { withUnsafeBytes(of: UUID().uuid) { $0.loadUnaligned(as: Int64.self) } }
+        try pooled.run { try large.next() }
+        try pooledSmall.run { try small.next() }
+    }
+    precondition(minted.isDistinct && pooled.isDistinct && pooledSmall.isDistinct, "an ID came twice")
+
+    try report([
+        "method": """
+        A release build of Swift on the mobile build of the library: \(rounds) interleaved bursts of \(burst) \
+        calls, 2 ms apart. A median leaves out the bursts in which a pool syncs its file, and a mean counts \
+        them; the larger a pool's size, the rarer they are. The size is that of the stripped dynamic library.
+        """
+    ])
+    let generatorNext = "Generator.next()"
+    let rows: [(String, Double, String, Double, Double?)] = [
+        ("Generator.next(), per call", minted.median, "Foundation's UUID()", uuids.median, 0.5),
+        ("Pool.next() on disk, default size, median", pooledSmall.median, generatorNext, minted.median, 3),
+        ("Pool.next() on disk, size 1,000,000, mean", pooled.mean, generatorNext, minted.mean, 3),
+        ("Pool.next() on disk, default size, mean", pooledSmall.mean, generatorNext, minted.mean, nil),
+    ]
+    for (name, value, peer, peerValue, target) in rows {
+        var row: [String: Any] = ["name": name, "unit": "ns", "value": value, "peer": peer, "peer_value": peerValue]
+        if let target { row["at_most"] = target }
+        try report(row)
+    }
+    let megabytes = Double(try Data(contentsOf: URL(filePath: library)).count) / 1e6
+    try report(["name": "Stripped library", "unit": "MB", "value": megabytes, "at_most": 5])
+}
+
+let folder = URL(filePath: CommandLine.arguments[1]).appending(path: UUID().uuidString)
+try measure(in: folder, library: CommandLine.arguments[2])
+try FileManager.default.removeItem(at: folder)

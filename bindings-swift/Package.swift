@@ -1,0 +1,38 @@
+// swift-tools-version: 6.0
+// scripts/build-swift, or scripts/build-xcframework, makes the folder Generated that this needs.
+
+import PackageDescription
+
+#if os(macOS)
+    let rustLibrary = Target.binaryTarget(name: "SnowmintCoreFFI", path: "Generated/SnowmintCoreFFI.xcframework")
+#else
+    let rustLibrary = Target.target(
+        name: "SnowmintCoreFFI",
+        path: "Generated/SnowmintCoreFFI",
+        linkerSettings: [
+            .linkedLibrary("snowmint_swift"),
+            .unsafeFlags(["-L", Context.packageDirectory + "/Generated/lib"]),
+        ]
+    )
+#endif
+
+let package = Package(
+    name: "Snowmint",
+    platforms: [.iOS(.v16), .macOS(.v13)],
+    products: [.library(name: "Snowmint", targets: ["Snowmint"])],
+    targets: [
+        rustLibrary,
+        .target(
+            name: "SnowmintCore",
+            dependencies: ["SnowmintCoreFFI"],
+            path: "Generated/SnowmintCore",
+            linkerSettings: [
+                .linkedFramework("CoreFoundation", .when(platforms: [.iOS, .macOS])),
+                .linkedFramework("Security", .when(platforms: [.macOS])),
+            ]
+        ),
+        .target(name: "Snowmint", dependencies: ["SnowmintCore"]),
+        .testTarget(name: "SnowmintTests", dependencies: ["Snowmint", "SnowmintCore"]),
+    ],
+    swiftLanguageModes: [.v6]
+)

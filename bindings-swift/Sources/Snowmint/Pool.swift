@@ -1,0 +1,108 @@
+import Foundation
+internal import SnowmintCore
+
+/// IDs from `snowmint serve`, kept for use offline. They are unique on every device, and carry the time at
+/// which they were fetched.
+///
+/// Tasks can share a pool, and an app and its extensions can share its file. It closes when the last reference
+/// to it goes.
+public final class Pool: Sendable {
+    private let core: CorePool
+
+    /// Opens a pool that fails over between `services`. It doesn't wait for them.
+    ///
+    /// - Parameters:
+    ///   - path: The file to keep the IDs in. Without one they are in memory.
+    ///   - token: The bearer token for the services.
+    ///   - size: How many IDs a refill brings the pool to. A refill starts at half of it.
+    ///   - timeout: How long a call waits for the services, or for the file's lock.
+    public init(
+        services: [URL], path: URL? = nil, token: String? = nil, size: Int = 10_000, timeout: TimeSpan = 2
+    ) throws {
+        guard path?.isFileURL ?? true else {
+            throw SnowmintError.invalidConfig(.init(message: "`path` must be a file URL, as from URL(filePath:)."))
+        }
+        core = try bridged {
+            try CorePool(
+                services: services.map(\.absoluteString), path: path?.path, token: token, size: Int64(size),
+                timeout: timeout.text)
+        }
+    }
+
+    /// Opens a pool with one service, or with none, for IDs that come by `add(_:)`.
+    public convenience init(
+        service: URL? = nil, path: URL? = nil, token: String? = nil, size: Int = 10_000, timeout: TimeSpan = 2
+    ) throws {
+        try self.init(services: service.map { [$0] } ?? [], path: path, token: token, size: size, timeout: timeout)
+    }
+
+    /// Opens a pool without blocking the calling task's thread on the file.
+    public static func open(
+        services: [URL] = [], path: URL? = nil, token: String? = nil, size: Int = 10_000, timeout: TimeSpan = 2
+    ) async throws -> Pool {
+        try await offloadedThrowing {
+            try Pool(services: services, path: path, token: token, size: size, timeout: timeout)
+        }
+    }
+
+    /// The next ID. It waits for the service only if none is left, and throws `poolEmpty` if none comes.
+    public func next() throws -> Int64 {
+        try bridged { try core.next() }
+    }
+
+    /// An ID, if one can be had without the file or the network. If not, it gets more in the background.
+    public func tryNext() throws -> Int64? {
+        try bridged { try core.tryNext() }
+    }
+
+    /// `next()`, suspending instead of blocking.
+    public func nextAsync() async throws -> Int64 {
+        try await polled(core.poll)
+    }
+
+    /// Fetches IDs until at least `count` remain, as before going offline, and returns how many do.
+    @discardableResult
+    public func fill(_ count: Int) throws -> Int {
+        Int(clamping: try bridged { try core.fill(count: Int64(count)) })
+    }
+
+    /// `fill(_:)`, suspending instead of blocking.
+    @discardableResult
+    public func fillAsync(_ count: Int) async throws -> Int {
+        try await offloadedThrowing { try self.fill(count) }
+    }
+
+    /// Adds a reply of `POST /v1/ranges` that came through the app's own back end, and returns the number of
+    /// new IDs. Those that this pool's file has had before are skipped.
+    @discardableResult
+    public func add(_ reply: Data) throws -> Int {
+        try add(String(decoding: reply, as: UTF8.self))
+    }
+
+    /// `add(_:)` for a reply as text.
+    @discardableResult
+    public func add(_ reply: String) throws -> Int {
+        Int(clamping: try bridged { try core.add(reply: reply) })
+    }
+
+    /// `add(_:)`, suspending instead of blocking.
+    @discardableResult
+    public func addAsync(_ reply: Data) async throws -> Int {
+        try await offloadedThrowing { try self.add(reply) }
+    }
+
+    /// How many IDs this process can get without the service. It reads the file.
+    public var remaining: Int {
+        Int(clamping: core.remaining())
+    }
+
+    /// Stops refilling, and puts this process's unused IDs back in the file. Later calls throw `closed`.
+    public func close() {
+        core.close()
+    }
+
+    /// `close()`, suspending instead of blocking.
+    public func closeAsync() async {
+        await offloaded { self.close() }
+    }
+}
