@@ -29,7 +29,9 @@ impl Fields {
 impl Span {
     /// The part of the bounds that fits an `Int64`, which is all of it unless the layout has 64 bits.
     pub(crate) fn of(layout: Layout, from_ms: i64, to_ms: i64) -> Result<Self> {
-        let from = Timestamp::from_unix_ms(from_ms)?;
+        // `Date.distantPast` lies two days before the first `Timestamp`, and both lie before every epoch.
+        const YEAR_1_MS: i64 = -62_135_596_800_000;
+        let from = Timestamp::from_unix_ms(from_ms.max(YEAR_1_MS))?;
         let bounds = layout.bounds(from, Timestamp::from_unix_ms(to_ms)?)?;
         let min = i64::try_from(bounds.min).map_err(|_| {
             Error::new(ErrorKind::TimeOutOfRange, format!("from {from} on, no ID of {layout} fits an Int64."))

@@ -46,13 +46,17 @@ final class ErrorTests: FolderCase {
         only.close()
         assertThrows(SnowmintError.closed, "closed", only.next)
 
-        let pinned = try Generator(namespace: "pinned", worker: 1, maxWindow: "2s")
-        assertThrows(SnowmintError.workerInUse, "\(getpid())") { try Generator(namespace: "pinned", worker: 1) }
+        let pinned = try Generator(namespace: "pinned", worker: 1)
+        assertThrows(SnowmintError.workerInUse, "\(getpid())") {
+            try Generator(namespace: "pinned", worker: 1, openTimeout: 0.3)
+        }
         pinned.close()
     }
 
     func testTime() throws {
         assertThrows(SnowmintError.timeOutOfRange, "epoch") { try Generator(epoch: .now + 86400).next() }
+        let ahead = try bounds(from: .now, to: .now + 300).max
+        assertThrows(SnowmintError.clockBackwards, "above \(ahead)") { try Generator(namespace: "ahead", above: ahead) }
     }
 
     func testRegistries() throws {

@@ -59,7 +59,11 @@ final class GeneratorTests: FolderCase {
             openTimeout: 30, registryTimeout: .seconds(30), maxClockSkew: "10s", spread: true, layout: "40/8/10",
             epoch: epoch, tick: "2ms", workerRange: 8...9, maxWindow: "5m", reclaim: .manual, above: 1000)
         XCTAssertEqual(ids.status().workers, [8, 9])
-        let namespace = try createNamespace(namespace: "all")
+        let settings = SnowmintSettings(
+            maxClockSkew: 10, layout: "40/8/10", epoch: epoch, tick: 0.002, workerRange: 8...9, maxWindow: 300,
+            reclaim: .manual, above: 1000)
+        let namespace = try createNamespace(namespace: "all", settings: settings)
+        assertThrows(SnowmintError.namespaceMismatch, "`reclaim` manual") { try createNamespace(namespace: "all") }
         XCTAssertEqual([namespace.name, namespace.layout], ["all", "40/8/10"])
         XCTAssertEqual(namespace.epoch, epoch)
         XCTAssertEqual(namespace.tick, .milliseconds(2))

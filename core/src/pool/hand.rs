@@ -35,10 +35,10 @@ impl Hand {
         self.left
     }
 
-    /// Doubling makes a crash cost about as many IDs as the process has used. The caps leave IDs for other
-    /// processes, and for the next start.
-    pub(super) fn next_chunk(&self, pool_size: u64, free: u64) -> u64 {
-        (self.last_chunk * 2).min(pool_size / 4).min(free / 2).clamp(FIRST_CHUNK, LARGEST_CHUNK)
+    /// Doubling makes a crash cost about as many IDs as the process has used. Taking half at most leaves IDs
+    /// for other processes, and for the next start.
+    pub(super) fn next_chunk(&self, free: u64) -> u64 {
+        (self.last_chunk * 2).min(free / 2).clamp(FIRST_CHUNK, LARGEST_CHUNK)
     }
 
     pub(super) fn put(&mut self, chunk: &Ranges, low_at: Option<u64>, breaks: u64) {

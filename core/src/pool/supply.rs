@@ -220,7 +220,7 @@ impl Supply {
         let count = match lock(&self.hand) {
             hand if hand.left() > 0 => return Ok(Draw::InHand),
             _ if free == 0 => return Ok(Draw::Empty { damage: stock.damage() }),
-            hand => hand.next_chunk(self.size, free).min(free),
+            hand => hand.next_chunk(free).min(free),
         };
         let chunk = stock.update(|ledger| Ok(ledger.free.take_lowest(count)))?;
         let half = self.size / 2;

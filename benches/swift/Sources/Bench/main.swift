@@ -32,27 +32,35 @@ func report(_ fields: [String: Any]) throws {
     print(String(decoding: try JSONSerialization.data(withJSONObject: fields, options: .sortedKeys), as: UTF8.self))
 }
 
-/// A reply such as the service gives: runs of one tick's IDs.
-func reply(count: Int) -> String {
-    let runs = (1...count / 4096 + 1).map { #"{"first": "\#($0 << 22)", "count": 4096}"# }
-    return #"{"namespace": "benchmark", "ranges": [\#(runs.joined(separator: ","))]}"#
+/// Replies such as the service gives: runs of one tick's IDs.
+struct Replies {
+    private var tick = 0
+
+    mutating func next(count: Int) -> String {
+        let runs = stride(from: 0, to: count, by: 4096).map { done in
+            tick += 1
+            return #"{"first": "\#(tick << 22)", "count": \#(min(4096, count - done))}"#
+        }
+        return #"{"namespace": "benchmark", "ranges": [\#(runs.joined(separator: ","))]}"#
+    }
 }
 
 func measure(in folder: URL, library: String) throws {
     let generator = try Generator(registry: folder.appending(path: "registry").path)
-    let large = try Pool(path: folder.appending(path: "large.pool"), size: 1_000_000)
+    let large = try Pool(path: folder.appending(path: "large.pool"))
     let small = try Pool(path: folder.appending(path: "small.pool"))
-    for pool in [large, small] {
-        try pool.add(reply(count: 3 * burst * rounds))
-        // Steady use: the chunks have stopped doubling.
-        for _ in 0..<300_000 { _ = try pool.next() }
-    }
+    var replies = Replies()
+    try large.add(replies.next(count: 3_000_000))
+    // Steady use: the chunks have stopped doubling.
+    for _ in 0..<300_000 { _ = try large.next() }
 
     var (minted, pooled, pooledSmall, uuids) = (Series(), Series(), Series(), Series())
     for _ in 0..<rounds {
         try minted.run { try generator.next() }
         uuids.run { withUnsafeBytes(of: UUID().uuid) { $0.loadUnaligned(as: Int64.self) } }
         try pooled.run { try large.next() }
+        // What a refill does in the background, at the default size.
+        if small.remaining <= 5000 { try small.add(replies.next(count: 10_000 - small.remaining)) }
         try pooledSmall.run { try small.next() }
     }
     precondition(minted.isDistinct && pooled.isDistinct && pooledSmall.isDistinct, "an ID came twice")
@@ -61,15 +69,15 @@ func measure(in folder: URL, library: String) throws {
         "method": """
         A release build of Swift on the mobile build of the library: \(rounds) interleaved bursts of \(burst) \
         calls, 2 ms apart. A median leaves out the bursts in which a pool syncs its file, and a mean counts \
-        them; the larger a pool's size, the rarer they are. The size is that of the stripped dynamic library.
+        them; the more a pool holds, the rarer they are. The size is that of the stripped dynamic library.
         """
     ])
     let generatorNext = "Generator.next()"
     let rows: [(String, Double, String, Double, Double?)] = [
         ("Generator.next(), per call", minted.median, "Foundation's UUID()", uuids.median, 0.5),
-        ("Pool.next() on disk, default size, median", pooledSmall.median, generatorNext, minted.median, 3),
-        ("Pool.next() on disk, size 1,000,000, mean", pooled.mean, generatorNext, minted.mean, 3),
-        ("Pool.next() on disk, default size, mean", pooledSmall.mean, generatorNext, minted.mean, nil),
+        ("Pool.next() on disk, holding 10,000, median", pooledSmall.median, generatorNext, minted.median, 3),
+        ("Pool.next() on disk, holding millions, mean", pooled.mean, generatorNext, minted.mean, 3),
+        ("Pool.next() on disk, holding 10,000, mean", pooledSmall.mean, generatorNext, minted.mean, nil),
     ]
     for (name, value, peer, peerValue, target) in rows {
         var row: [String: Any] = ["name": name, "unit": "ns", "value": value, "peer": peer, "peer_value": peerValue]
