@@ -5,7 +5,7 @@ use std::process::Command;
 
 use snowmint::{Fence, Timestamp};
 use snowmint_fault_tests::{Client, FakeClock, Job, Journal, Link, Proxy, Source, Violation, check};
-use snowmint_test_support::{Backup, Etcd, Postgres};
+use snowmint_test_support::{Backup, Etcd, Postgres, wait_until};
 
 use crate::harness::*;
 
@@ -116,22 +116,23 @@ fn lost_and_made_again(mut server: impl Restorable) {
 
 fn restored_without_a_fence(mut server: impl Restorable) {
     let fleet = Fleet::start(&server);
+    fleet.counter.wait_to_mint(100);
     fleet.proxy.set(Link::Cut);
     server.replace_data(Some(&fleet.backup));
-    let new_counter = minting(start(&Job { source: Source::orders(), ..fleet.job.clone() })).finish();
+    let new_counter = start(&Job { source: Source::orders(), calls: Some(5), ..fleet.job.clone() }).finish();
     // Why a fence demands an advance: without one, the counter starts over.
     let verdict = check([&fleet.counter.read(Journal::clone), &new_counter]);
     assert!(matches!(verdict, Err(Violation::Duplicate { value: 1, .. })), "{verdict:?}");
 
     fleet.proxy.set(Link::Up);
-    for client in &fleet.generators {
-        client.wait_for_health("the alarm", |health| health.restores_seen > 0);
-        client.wait_for("the alarm's log line", |journal| {
-            journal.events("ERROR").find(|message| message.contains("fence")).map(drop)
-        });
-        // It claims anew.
-        wait_to_reach(client, now_ms());
-    }
+    let logs_alarm = |journal: &Journal| journal.events("ERROR").any(|message| message.contains("fence"));
+    let counts_alarm = |journal: &Journal| journal.healths().any(|health| health.restores_seen > 0);
+    // Only the first to renew is sure to notice: it may then claim the other's worker, which hides the proof.
+    wait_until("a generator's alarm", || {
+        fleet.generators.iter().any(|client| client.read(logs_alarm) && client.read(counts_alarm))
+    });
+    fleet.counter.wait_for("the counter's alarm", |journal| logs_alarm(journal).then_some(()));
+    fleet.generators.iter().for_each(|client| wait_to_reach(client, now_ms()));
 }
 
 #[test]
