@@ -50,6 +50,7 @@ build_wheel() {
 }
 
 run_tests() {
+  need_free_threaded
   # The tests run the command, real registries and the Node package beside Python.
   cargo build -p snowmint-cli
   cargo build -p snowmint-test-support --bin test-server
@@ -59,7 +60,6 @@ run_tests() {
   build_wheel abi3 "$VENV/bin/python" 101
   PYTHONPATH=$PYTHON_BUILD/abi3 "$VENV/bin/python" -m pytest -q
 
-  need_free_threaded
   if [ -n "$FREE_THREADED_PYTHON" ]; then
     build_wheel free-threaded "$FREE_THREADED_PYTHON" 102
     PYTHONPATH=$PYTHON_BUILD/free-threaded "$FREE_THREADED_PYTHON" -m pytest -q -m 'not one_interpreter'
