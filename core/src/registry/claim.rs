@@ -121,7 +121,7 @@ impl Claim<'_> {
         // Only an edited record ends inside a tick.
         grant.from =
             record.map_or(grant.from, |record| grant.from.max(layout.tick_from(record.reserved_until)));
-        let holder = session.holder(false);
+        let holder = session.holder(Some(layout.start_of(grant.from)));
         let token = holder.token.clone();
         let claimed = decide::claim(holder, layout.start_of(grant.until), pinning);
         match session.write(&worker_path(worker), seen.as_ref(), claimed) {
@@ -241,8 +241,15 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn holder(&self, fence: bool) -> HolderRecord {
-        HolderRecord { token: self.config.random_token(), host: host_name(), pid: std::process::id(), fence }
+    /// This process as the holder of a grant that starts at `since`, or else of a fence.
+    pub(super) fn holder(&self, since: Option<Timestamp>) -> HolderRecord {
+        HolderRecord {
+            token: self.config.random_token(),
+            host: host_name(),
+            pid: std::process::id(),
+            fence: since.is_none(),
+            since,
+        }
     }
 }
 

@@ -24,9 +24,14 @@ pub(super) fn claim(holder: HolderRecord, until: Timestamp, pinning: bool) -> Wo
     WorkerRecord { reserved_until: until, holder: Some(holder), pinned: pinning, retired: false }
 }
 
-/// Proof of a restore: no step lowers a reservation below the end of a grant that is still held.
-pub(super) fn is_forgotten(record: Option<&WorkerRecord>, granted_until: Timestamp) -> bool {
-    record.is_none_or(|record| record.reserved_until < granted_until)
+/// Proof of a restore: no step lowers a reservation below the end of a grant that is still held, or starts
+/// another grant before that end.
+pub(super) fn is_forgotten(record: Option<&WorkerRecord>, token: &str, granted_until: Timestamp) -> bool {
+    record.is_none_or(|record| {
+        let successor = record.holder.as_ref().filter(|holder| holder.token != token);
+        let overlaps = successor.and_then(|holder| holder.since).is_some_and(|since| since < granted_until);
+        overlaps || record.reserved_until < granted_until
+    })
 }
 
 /// The record reserved until at least `until`, if `token` still holds it.

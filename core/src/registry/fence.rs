@@ -84,7 +84,7 @@ impl Session {
         let until = self.fence_end(namespace, fence)?;
         let mut listed = self.list_workers()?;
         let counters = self.advance_counters(fence)?;
-        let holder = self.holder(true);
+        let holder = self.holder(None);
         // Missing records too: a worker first claimed after the backup has none.
         for worker in namespace.workers.clone() {
             let raise = |record: Option<&_>| Ok(Some(decide::fence(record, &holder, until)));

@@ -65,7 +65,7 @@ impl Session {
             let mut is_forgotten = false;
             let written = self.update(&path, seen.take(), |record| {
                 // Writing the old reservation back would hide that another may hold part of it.
-                is_forgotten = decide::is_forgotten(record, granted_until);
+                is_forgotten = decide::is_forgotten(record, &lease.token, granted_until);
                 let record = record.filter(|_| !is_forgotten);
                 Ok(record
                     .and_then(|record| decide::renew(record, &lease.token, layout.start_of(wanted.until))))

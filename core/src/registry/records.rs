@@ -61,6 +61,8 @@ pub(crate) struct HolderRecord {
     pub(crate) host: String,
     pub(crate) pid: u32,
     pub(crate) fence: bool,
+    /// Where its grant starts. A fence has none.
+    pub(crate) since: Option<Timestamp>,
 }
 
 /// Its numbers are strings, since many JSON tools round those above 2^53.

@@ -91,3 +91,19 @@ fn a_lost_local_namespace_comes_back_with_its_own_settings() {
     assert!(mint(&ids).1 <= 1);
     assert_eq!((rig.registry().namespace().unwrap(), ids.status().restores_seen), (namespace, 1));
 }
+
+#[test]
+fn the_alarm_is_raised_even_if_another_has_already_claimed_the_forgotten_worker() {
+    let rig = Rig::new();
+    let (link, settings) = (rig.link(), rig.settings().layout("41/0/12"));
+    settings.connect().unwrap().create_namespace().unwrap();
+    let backup = rig.store.inside().records.clone();
+    let ids = settings.clone().store(link.clone()).open().unwrap();
+    link.cut(true);
+    rig.store.inside().records = backup;
+    rig.set_time(1000);
+    let _other = settings.open().unwrap();
+    link.cut(false);
+    wait_until("it notices", || ids.status().restores_seen == 1);
+    assert_eq!(ids.status().workers, [0; 0]);
+}
