@@ -62,16 +62,18 @@ def measure_calls(ids: snowmint.Generator, counter: snowmint.Counter) -> None:
     }
     single = ["ids.next()", "snowmint.next()", "counter.next()", "flakes.generate()", "next(snowflakes)"]
     single += ["snowmint.uuid7()", "compat.uuid7()", "number.bit_length()"]
-    ns = time_bursts({**dict.fromkeys(single, 1), "ids.next_batch(1000)": 1000}, names)
+    batches = ["ids.next_batch(1000)", "list(range(number, number + 1000))"]
+    ns = time_bursts({**dict.fromkeys(single, 1), **dict.fromkeys(batches, 1000)}, names)
 
     floor = {"floor": "a built-in method, int.bit_length()", "floor_value": ns["number.bit_length()"]}
+    ints = {"floor": "list(range()) of as many 64-bit ints", "floor_value": ns[batches[1]]}
     flake = {"peer": peer("oneflake"), "peer_value": ns["flakes.generate()"]}
     pure = {"peer": peer("snowflake-id"), "peer_value": ns["next(snowflakes)"]}
     uuids = {"peer": f"{peer('uuid-utils')}, returning uuid.UUID", "peer_value": ns["compat.uuid7()"]}
     report("ids.next(), per call", "ns", ns["ids.next()"], **flake, at_most=0.85, **floor)
     report("ids.next(), per call, beside pure Python", "ns", ns["ids.next()"], **pure, at_most=0.1, **floor)
     report("snowmint.next(), per call", "ns", ns["snowmint.next()"], **flake, **floor)
-    report("ids.next_batch(1000), per ID", "ns", ns["ids.next_batch(1000)"], **flake, at_most=0.5)
+    report("ids.next_batch(1000), per ID", "ns", ns["ids.next_batch(1000)"], **flake, at_most=0.5, **ints)
     report("counter.next(), per call", "ns", ns["counter.next()"], **floor)
     report("uuid7(), per call", "ns", ns["snowmint.uuid7()"], **uuids, at_most=1.0)
 

@@ -1,14 +1,16 @@
 //! The class `Counter`.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyList, PyTuple};
 use snowmint::Wait;
 
 use crate::arguments;
 use crate::errors::OrRaise;
+use crate::hot::{self, Minter};
 use crate::minting::{self, Source, unless_ready};
 use crate::waiting::{Call, Operation, in_thread, wait_for, without_gil};
 
@@ -27,19 +29,15 @@ impl Counter {
         wait_for(py, opening(&name, settings)?)
     }
 
-    /// Return the next number. Raises `CounterExhausted` past the counter's end.
-    fn next(&self, py: Python<'_>) -> PyResult<i64> {
-        minting::next(py, &self.0)
-    }
-
     /// Return the next number, or None if that would mean waiting for the registry.
     fn try_next(&self) -> PyResult<Option<i64>> {
         self.0.try_take().or_raise()
     }
 
     /// Return a list of `count` increasing numbers: 10 million at most.
-    fn next_batch(&self, count: &Bound<'_, PyAny>) -> PyResult<Vec<i64>> {
-        wait_for(count.py(), minting::batch(Arc::clone(&self.0), arguments::count(count)?))
+    fn next_batch<'py>(&self, count: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+        let batch = minting::batch(Arc::clone(&self.0), arguments::count(count)?);
+        hot::list(count.py(), &wait_for(count.py(), batch)?)
     }
 
     /// The counter's name in its namespace.
@@ -67,7 +65,7 @@ impl Counter {
     }
 
     fn __next__(&self, py: Python<'_>) -> PyResult<i64> {
-        self.next(py)
+        minting::next(py, &self.0)
     }
 
     fn __repr__(&self) -> String {
@@ -99,6 +97,16 @@ impl Counter {
             counter.close();
             Ok(())
         })
+    }
+}
+
+impl Minter for Counter {
+    const NEXT_DOC: &'static CStr = c"next($self)\n--\n\n\
+        Return the next number. Raises `CounterExhausted` past the counter's end.";
+
+    #[inline]
+    fn source(&self) -> &impl Source {
+        &*self.0
     }
 }
 

@@ -1,14 +1,16 @@
 //! The class `Generator`.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyList, PyTuple};
 use snowmint::{Bounds, Decoded, Id, Namespace, Status, Wait};
 
 use crate::arguments;
 use crate::errors::OrRaise;
+use crate::hot::{self, Minter};
 use crate::minting::{self, Source, unless_ready};
 use crate::reports::Report;
 use crate::waiting::{Call, Operation, in_thread, wait_for, without_gil};
@@ -28,19 +30,15 @@ impl Generator {
         wait_for(py, opening(settings)?)
     }
 
-    /// Return a new ID. Other threads run while it waits for the clock or the registry.
-    fn next(&self, py: Python<'_>) -> PyResult<i64> {
-        minting::next(py, &self.0)
-    }
-
     /// Return a new ID, or None if that would mean waiting.
     fn try_next(&self) -> PyResult<Option<i64>> {
         self.0.try_take().or_raise()
     }
 
     /// Return a list of `count` increasing IDs: 10 million at most.
-    fn next_batch(&self, count: &Bound<'_, PyAny>) -> PyResult<Vec<i64>> {
-        wait_for(count.py(), minting::batch(Arc::clone(&self.0), arguments::count(count)?))
+    fn next_batch<'py>(&self, count: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+        let batch = minting::batch(Arc::clone(&self.0), arguments::count(count)?);
+        hot::list(count.py(), &wait_for(count.py(), batch)?)
     }
 
     /// Take an ID apart by this namespace's layout.
@@ -89,7 +87,7 @@ impl Generator {
     }
 
     fn __next__(&self, py: Python<'_>) -> PyResult<i64> {
-        self.next(py)
+        minting::next(py, &self.0)
     }
 
     fn __repr__(&self) -> PyResult<String> {
@@ -124,6 +122,16 @@ impl Generator {
         let generator = Arc::clone(&self.0);
         // A failed release is harmless, and the core has logged it.
         in_thread(move || generator.close().or(Ok(())))
+    }
+}
+
+impl Minter for Generator {
+    const NEXT_DOC: &'static CStr = c"next($self)\n--\n\n\
+        Return a new ID. Other threads run while it waits for the clock or the registry.";
+
+    #[inline]
+    fn source(&self) -> &impl Source {
+        &*self.0
     }
 }
 

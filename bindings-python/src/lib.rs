@@ -5,6 +5,7 @@ mod counter;
 mod errors;
 mod events;
 mod generator;
+mod hot;
 mod imports;
 mod layout;
 mod minting;
@@ -30,8 +31,8 @@ mod native {
         layout::{bounds, decode},
         pool::Pool,
         process_wide::{
-            close, close_all, closing, configure, configuring, metrics, minting, next, next_batch, status,
-            try_next,
+            close, close_all, closing, configure, configuring, metrics, minting, next_batch, status,
+            try_next, wait_for_next,
         },
         registry::{create_counter, create_namespace, creating_counter, creating_namespace},
         uid::{ksuid, token, ulid, uuid4, uuid7},
@@ -44,7 +45,12 @@ mod native {
             snowmint::close_all();
         }
 
-        crate::imports::get(module.py())?;
+        let py = module.py();
+        crate::imports::get(py)?;
+        crate::hot::add_next_method::<Generator>(py)?;
+        crate::hot::add_next_method::<Counter>(py)?;
+        crate::hot::add_next_method::<Pool>(py)?;
+        crate::hot::add_next_function(module)?;
         snowmint::on_event(crate::events::post);
         // After a KeyboardInterrupt, Python ends by a signal, which skips the core's own exit handler. If
         // Python's table of handlers is full, that one still covers every other exit.

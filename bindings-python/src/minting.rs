@@ -33,7 +33,6 @@ pub(crate) fn unless_ready<T>(polled: Polled<T>, use_ready: impl FnOnce(T)) -> O
     }
 }
 
-/// The hot call.
 #[inline]
 pub(crate) fn next(py: Python<'_>, source: &Arc<impl Source>) -> PyResult<i64> {
     match source.try_take().or_raise()? {

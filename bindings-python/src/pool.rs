@@ -1,5 +1,6 @@
 //! The class `Pool`.
 
+use std::ffi::CStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use snowmint::{Id, Polled, Wait};
 
 use crate::arguments::{self, wrong_type};
 use crate::errors::{OrRaise, invalid_config};
+use crate::hot::Minter;
 use crate::minting::{self, Source, unless_ready};
 use crate::waiting::{Call, Operation, in_thread, wait_for, without_gil};
 
@@ -34,11 +36,6 @@ impl Pool {
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         wait_for(py, opening(service, options)?)
-    }
-
-    /// Return an ID. It waits for the service only if none is left, and raises `PoolEmpty` if it can't get one.
-    fn next(&self, py: Python<'_>) -> PyResult<i64> {
-        minting::next(py, &self.0)
     }
 
     /// Return an ID, or None if that would mean waiting for the file or the service.
@@ -83,7 +80,7 @@ impl Pool {
     }
 
     fn __next__(&self, py: Python<'_>) -> PyResult<i64> {
-        self.next(py)
+        minting::next(py, &self.0)
     }
 
     fn __repr__(&self) -> String {
@@ -133,6 +130,16 @@ impl Pool {
             pool.close();
             Ok(())
         })
+    }
+}
+
+impl Minter for Pool {
+    const NEXT_DOC: &'static CStr = c"next($self)\n--\n\n\
+        Return an ID. It waits for the service only if none is left, and raises `PoolEmpty` if it can't get one.";
+
+    #[inline]
+    fn source(&self) -> &impl Source {
+        &*self.0
     }
 }
 

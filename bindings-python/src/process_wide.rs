@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList};
 use snowmint::{ErrorKind, Id, Polled, Status};
 
 use crate::arguments;
@@ -12,15 +12,10 @@ use crate::errors::OrRaise;
 use crate::reports::Report;
 use crate::waiting::{Call, Operation, in_thread, wait_for};
 
-/// Return a new ID from the process-wide generator, which opens on first use.
-///
-/// Its settings come from `configure`, or else from the SNOWMINT_* environment variables.
+/// What `next()` falls back on when no ID is ready.
 #[pyfunction]
-pub(crate) fn next(py: Python<'_>) -> PyResult<i64> {
-    match snowmint::try_next().or_raise()? {
-        Some(id) => Ok(id.get()),
-        None => Ok(wait_for(py, batch(1)?)?[0]),
-    }
+pub(crate) fn wait_for_next(py: Python<'_>) -> PyResult<i64> {
+    Ok(wait_for(py, batch(1)?)?[0])
 }
 
 /// Return a new ID from the process-wide generator, or None if that would mean waiting.
@@ -31,8 +26,8 @@ pub(crate) fn try_next() -> PyResult<Option<i64>> {
 
 /// Return a list of `count` increasing IDs from the process-wide generator: 10 million at most.
 #[pyfunction]
-pub(crate) fn next_batch(count: &Bound<'_, PyAny>) -> PyResult<Vec<i64>> {
-    wait_for(count.py(), batch(arguments::count(count)?)?)
+pub(crate) fn next_batch<'py>(count: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+    crate::hot::list(count.py(), &wait_for(count.py(), batch(arguments::count(count)?)?)?)
 }
 
 #[pyfunction]
