@@ -31,19 +31,17 @@ pub fn most_operations_of_an_open(fixture: &Fixture) -> Result<u64> {
 
 /// The mean number of writes, won or lost, until each of 1,000 generators that start together holds a worker.
 pub fn writes_a_claim(fixture: &Fixture) -> Result<f64> {
-    fixture.settings().connect()?.create_namespace()?;
+    let crowd = Crowd::new(fixture, "41/10/12")?;
     let everybody = Barrier::new(STAMPEDE);
-    let opened = on_threads(STAMPEDE, |_| {
-        let opened = open_counted(fixture, fixture.settings());
-        let claim = opened
-            .as_ref()
-            .map_err(Clone::clone)
-            .and_then(|(ids, counts)| Ok((counts.writes(), ids.next()?)));
+    let claims = on_threads(STAMPEDE, |_| {
+        let opened = open_counted(fixture, crowd.settings.clone());
+        let writes = opened.as_ref().map_or(0, |(_, counts)| counts.writes());
         // No worker is released until all are claimed.
         everybody.wait();
-        claim
+        Ok((writes, opened?.0.next()?))
     })?;
-    let (writes, ids): (Vec<u64>, Vec<_>) = opened.into_iter().unzip();
+    let (writes, ids): (Vec<u64>, Vec<_>) = claims.into_iter().unzip();
+    // They are all of one tick, so they differ only if their workers do.
     crate::assert_distinct(&ids);
     Ok(writes.iter().sum::<u64>() as f64 / STAMPEDE as f64)
 }
@@ -64,7 +62,7 @@ pub fn round_trips_of_status(fixture: &Fixture, [few, many]: [u64; 2]) -> Result
     Ok([measure(0..few)?, measure(few..many)?])
 }
 
-/// A namespace whose workers are held by copies of a real claim, on a clock that stands still so that none expires.
+/// A namespace on a clock that stands still, so that no claim expires. `hold` fills it with copies of a real one.
 struct Crowd<'a> {
     fixture: &'a Fixture,
     clock: ManualClock,
