@@ -63,6 +63,7 @@ def measure_calls(ids: snowmint.Generator, counter: snowmint.Counter) -> None:
     single = ["ids.next()", "snowmint.next()", "counter.next()", "flakes.generate()", "next(snowflakes)"]
     single += ["snowmint.uuid7()", "compat.uuid7()", "number.bit_length()"]
     batches = ["ids.next_batch(1000)", "list(range(number, number + 1000))"]
+    batches += ["[flakes.generate() for _ in range(1000)]"]
     ns = time_bursts({**dict.fromkeys(single, 1), **dict.fromkeys(batches, 1000)}, names)
 
     floor = {"floor": "a built-in method, int.bit_length()", "floor_value": ns["number.bit_length()"]}
@@ -74,6 +75,8 @@ def measure_calls(ids: snowmint.Generator, counter: snowmint.Counter) -> None:
     report("ids.next(), per call, beside pure Python", "ns", ns["ids.next()"], **pure, at_most=0.1, **floor)
     report("snowmint.next(), per call", "ns", ns["snowmint.next()"], **flake, **floor)
     report("ids.next_batch(1000), per ID", "ns", ns["ids.next_batch(1000)"], **flake, at_most=0.5, **ints)
+    listed = {"peer": f"{peer('oneflake')}, filling a list", "peer_value": ns[batches[2]]}
+    report("ids.next_batch(1000), per ID, beside a list", "ns", ns["ids.next_batch(1000)"], **listed, **ints)
     report("counter.next(), per call", "ns", ns["counter.next()"], **floor)
     report("uuid7(), per call", "ns", ns["snowmint.uuid7()"], **uuids, at_most=1.0)
 
