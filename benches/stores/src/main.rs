@@ -44,7 +44,12 @@ fn main() -> Result<()> {
         println!("{}", json!({ "name": name, "unit": "operations", "value": value, "at_most": 6 }));
     }
     for (store, fixture) in &stores {
-        let value = scale::writes_a_claim(&Fixture::new(fixture.kind))?;
+        // As the manual advises. Without a pooler, the burst is a queue for 100 connections, and few claims collide.
+        let (store, kind) = match fixture.kind {
+            Kind::Postgres => ("postgres behind PgBouncer", Kind::PgBouncer),
+            kind => (*store, kind),
+        };
+        let value = scale::writes_a_claim(&Fixture::new(kind))?;
         let name = format!("1,000 generators opened together on {store}, on 1,024 workers");
         println!("{}", json!({ "name": name, "unit": "writes a claim", "value": value, "at_most": 2 }));
     }

@@ -19,6 +19,9 @@ use crate::store::network::runtime::SessionRuntime;
 /// Neither a goodbye nor a cancellation waits for an answer.
 const GOODBYE: Duration = Duration::from_millis(100);
 const CANCELLATION: Duration = Duration::from_secs(2);
+/// Between attempts on a server with no free connection. They are long, as each refusal costs it a process.
+const FIRST_PAUSE: Duration = Duration::from_millis(400);
+const LAST_PAUSE: Duration = Duration::from_secs(10);
 
 type Connection = tokio_postgres::Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
 
@@ -33,7 +36,7 @@ impl Session {
     pub(super) fn connect(config: &Config, tls: MakeRustlsConnect, deadline: Instant) -> Attempt<Self> {
         let runtime = SessionRuntime::new()?;
         let connect = async {
-            let mut longest_pause = Duration::from_millis(50);
+            let mut longest_pause = FIRST_PAUSE;
             loop {
                 match config.connect(tls.clone()).await {
                     // Others who start at the same moment hold their connections only briefly.
@@ -44,7 +47,7 @@ impl Session {
                 }
                 let jitter = f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX);
                 tokio::time::sleep(longest_pause.mul_f64(jitter)).await;
-                longest_pause = (2 * longest_pause).min(Duration::from_secs(1));
+                longest_pause = (2 * longest_pause).min(LAST_PAUSE);
             }
         };
         let (client, connection) = runtime.run(deadline, connect)?;
