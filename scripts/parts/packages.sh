@@ -34,6 +34,7 @@ run_tests() {
     check_cargo_from_git
     check_python
     check_npm
+    check_readme
   } 8>&-
   check_ids
   cd "$ROOT" || return
@@ -99,7 +100,7 @@ check_crates() {
   cargo new -q --vcs none crates/user
   cp "$core/Cargo.lock" crates/user
   echo "snowmint = \"=$VERSION\"" >>crates/user/Cargo.toml
-  echo 'fn main() { println!("{}", snowmint::next().unwrap()); }' >crates/user/src/main.rs
+  readme_block rust >crates/user/src/main.rs
   record "the core's crate" "$VERSION" "$(cargo run -q "${unpublished[@]}" --manifest-path crates/user/Cargo.toml)"
 }
 
@@ -118,11 +119,10 @@ check_python() {
   local source
   ls dist/snowmint-"$VERSION"{-*.whl,.tar.gz}
   for source in dist/*.whl dist/*.tar.gz "git+$GIT_URL"; do
-    python/bin/pip install -q --no-cache-dir "$source"
+    python/bin/pip install -q --no-cache-dir --force-reinstall "$source"
     record "pip from ${source%%:*}" \
       "$(python/bin/python -c 'import snowmint; print(snowmint.__version__)')" \
       "$(python/bin/python -c 'import snowmint; print(snowmint.next())')"
-    python/bin/pip uninstall -qy snowmint
   done
 }
 
@@ -145,6 +145,20 @@ install_with_npm() (
   npm install --loglevel=error --no-audit --no-fund "${@:2}" >/dev/null
   record "$1" "$(node -p 'require("snowmint/package.json").version')" "$(node -p 'require("snowmint").next()')"
 )
+
+readme_block() {
+  awk -v fence="\`\`\`$1" '/^```/ { inside = ($0 == fence); next } inside' "$WORK/checkout/README.md"
+}
+
+check_readme() {
+  say "The README's examples"
+  local installed=(npm-*) main_job
+  [[ $(readme_block python | python/bin/python) == *+00:00 ]] || fail "the README's Python printed no time"
+  record "the README's JavaScript" "$VERSION" "$(readme_block js | (cd "${installed[0]}" && node))"
+  # Its other line is the command that is running now. The dev profile's dependencies are built already.
+  main_job=$(readme_block sh | sed '/^scripts\/test/d; s/ --release//')
+  [ "$(cd checkout && bash -ec "$main_job" | sort -u | grep -cE '^[0-9]+$')" = 5 ] || fail "'$main_job' failed"
+}
 
 # The packages minted in turn from one registry, so their IDs rise, and each has left its worker's record.
 check_ids() {
