@@ -127,7 +127,7 @@ fn restored_without_a_fence(mut server: impl Restorable) {
     fleet.proxy.set(Link::Up);
     let logs_alarm = |journal: &Journal| journal.events("ERROR").any(|message| message.contains("fence"));
     let counts_alarm = |journal: &Journal| journal.healths().any(|health| health.restores_seen > 0);
-    // Only the first to renew is sure to notice: it may then claim the other's worker, which hides the proof.
+    // Only the first to renew is sure to notice: by the time of the other's turn, its grant may be over.
     wait_until("a generator's alarm", || {
         fleet.generators.iter().any(|client| client.read(logs_alarm) && client.read(counts_alarm))
     });
