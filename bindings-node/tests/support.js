@@ -24,7 +24,7 @@ process.on("exit", () => {
 const newFolder = () => mkdtempSync(path.join(scratch, "folder-"));
 
 for (const name of Object.keys(process.env)) {
-  if (name.startsWith("SNOWMINT_") || name === "NODE_TEST_CONTEXT") delete process.env[name];
+  if (name.startsWith("SNOWMINT_")) delete process.env[name];
 }
 process.env.SNOWMINT_REGISTRY = newFolder();
 // A busy machine can take longer than the default to sync a file.
