@@ -50,7 +50,9 @@ const bursts = {
 /** Nanoseconds per ID for each burst, after checking that none of Snowmint's came twice. */
 function medians() {
   const samples = Object.fromEntries(Object.keys(bursts).map((name) => [name, []]));
-  const minted = [];
+  // Kept outside V8's heap, whose growth would otherwise be timed too.
+  const minted = Buffer.alloc((WARM_UP_ROUNDS + ROUNDS) * BURST * 100, ",");
+  let end = 0;
   for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
     for (const [name, burst] of Object.entries(bursts)) {
       const out = new Array(BURST).fill("");
@@ -59,10 +61,11 @@ function medians() {
       const made = burst(out);
       const elapsed = Number(process.hrtime.bigint() - started);
       if (round >= 0) samples[name].push(elapsed / BURST);
-      if (name !== "sapphire" && name !== "uuidPackage") minted.push(made.join());
+      if (name !== "sapphire" && name !== "uuidPackage") end += minted.write(made.join(), end, "latin1") + 1;
     }
   }
-  const all = minted.flatMap((text) => text.split(","));
+  const all = minted.toString("latin1", 0, end - 1).split(",");
+  assert.equal(all.length, (WARM_UP_ROUNDS + ROUNDS) * BURST * 4);
   assert.equal(new Set(all).size, all.length, "an ID came twice");
   const median = (values) => rounded(values.sort((a, b) => a - b)[values.length >> 1]);
   return Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, median(values)]));
@@ -71,8 +74,8 @@ function medians() {
 report({
   method:
     `Node ${process.versions.node}, on a directory registry. Times are medians of ${ROUNDS} interleaved bursts ` +
-    "of 1,000 IDs as strings, 2 ms apart. Memory is the growth of the resident set after a warm-up, in a " +
-    "process that never yields to the event loop.",
+    "of 1,000 IDs as strings, 2 ms apart. Memory is the growth of the resident set after a warm-up, on the " +
+    "`memory` registry, in a process that never yields to the event loop.",
 });
 
 const ns = medians();
@@ -94,7 +97,8 @@ report({
 });
 
 const footprint = ["--expose-gc", require.resolve("footprint.js"), "50000000", "10000"];
-const { minting, reopening } = JSON.parse(execFileSync(process.execPath, footprint, { encoding: "utf8" }));
+const env = { ...process.env, SNOWMINT_REGISTRY: "memory" };
+const { minting, reopening } = JSON.parse(execFileSync(process.execPath, footprint, { env }));
 const megabytes = (name, growth) => ({ name, unit: "MB", value: rounded(growth.megabytes), at_most: 5 });
 report(megabytes("memory growth over 50 million IDs", minting));
 report(megabytes("memory growth over 10,000 opens and closes", reopening));

@@ -9,14 +9,15 @@ type WithUnixMs<T> = {
 type Wait = { readonly opaque: unique symbol };
 type NewCounter = { name: string; start: string; end: string | undefined };
 
-/** Strings of increasing numbers, each followed by a comma. */
-export type Joined = string[];
+/** Increasing numbers, each followed by a comma. */
+export type Joined = string;
 export type RawNamespace = WithUnixMs<api.Namespace>;
 
 export interface Hot {
   next(slot: number): string;
   nextBigInt(slot: number): bigint;
   tryNext(slot: number): string | null;
+  nextJoined(slot: number, count: number): Joined;
   ulid(): string;
   ksuid(): string;
   uuid7(): string;
@@ -47,7 +48,6 @@ export interface Addon {
   releaseAll(): void;
   vacate(slot: number): void;
 
-  nextBatch(slot: number, count: number): Joined;
   newWait(): Wait;
   poll(slot: number, wait: Wait, max: number): Joined | number;
   pollOpen(slot: number, wait: Wait): number | null;

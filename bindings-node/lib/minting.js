@@ -8,8 +8,14 @@ const values = require("./values.js");
 /** @import { Joined } from "./addon-types.js" */
 /** @typedef {{number: number}} Slot */
 
-/** The most that an async batch mints in one turn of the event loop. */
-const IDS_PER_TURN = 8192;
+/**
+ * The most IDs that one call of the addon mints. They are slices of one string, which lives as long as any of
+ * them. An async batch also yields to the event loop after so many.
+ */
+const IDS_PER_CALL = 1024;
+
+const { MAX_BATCH } = addon;
+const { nextJoined } = hot;
 
 /**
  * Cuts joined IDs apart into `ids`, from index `filled`, and returns the index after the last.
@@ -18,13 +24,13 @@ const IDS_PER_TURN = 8192;
  * @param {number} filled
  */
 function unpack(joined, ids, filled) {
-  for (const text of joined) {
-    let digits = 0;
-    for (let start = 0; start < text.length; start += digits + 1) {
-      // Numbers only grow, so the comma needs a search only when one has more digits than the last.
-      if (text[start + digits] !== ",") digits = text.indexOf(",", start) - start;
-      ids[filled++] = text.slice(start, start + digits);
-    }
+  let start = 0;
+  while (start < joined.length) {
+    const digits = joined.indexOf(",", start) - start;
+    // Numbers only grow, so if the last is as long as this one, all those between are too.
+    const isEven = joined.lastIndexOf(",", joined.length - 2) === joined.length - digits - 2;
+    const end = isEven ? joined.length : start + digits + 1;
+    for (; start < end; start += digits + 1) ids[filled++] = joined.slice(start, start + digits);
   }
   return filled;
 }
@@ -35,9 +41,11 @@ function unpack(joined, ids, filled) {
  * @returns {string[]}
  */
 function nextBatch(slot, count) {
-  const joined = addon.nextBatch(slot.number, values.count("count", count, addon.MAX_BATCH));
-  const ids = new Array(count);
-  unpack(joined, ids, 0);
+  const ids = new Array(values.count("count", count, MAX_BATCH));
+  let filled = 0;
+  // At least once, so that an empty batch too finds out that its source is closed.
+  do filled = unpack(nextJoined(slot.number, Math.min(count - filled, IDS_PER_CALL)), ids, filled);
+  while (filled < count);
   return ids;
 }
 
@@ -46,19 +54,19 @@ function nextBatch(slot, count) {
  * @param {number} count
  */
 async function nextBatchAsync(slot, count) {
-  if (values.count("count", count, addon.MAX_BATCH) === 0) await waitUntilOpen(slot);
+  if (values.count("count", count, MAX_BATCH) === 0) await waitUntilOpen(slot);
   /** @type {string[]} */
   const ids = [];
   while (ids.length < count) {
     if (ids.length > 0) await yieldToEventLoop();
-    unpack(await nextRun(slot, Math.min(count - ids.length, IDS_PER_TURN)), ids, ids.length);
+    unpack(await nextRun(slot, Math.min(count - ids.length, IDS_PER_CALL)), ids, ids.length);
   }
   return ids;
 }
 
 /** @param {Slot} slot */
 async function nextAsync(slot) {
-  return hot.tryNext(slot.number) ?? (await nextRun(slot, 1))[0].slice(0, -1);
+  return hot.tryNext(slot.number) ?? (await nextRun(slot, 1)).slice(0, -1);
 }
 
 /**

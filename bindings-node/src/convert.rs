@@ -65,7 +65,7 @@ pub fn unix_ms(time: Timestamp) -> f64 {
 pub struct Ascii<T>(pub T);
 
 impl<T: AsRef<[u8]>> ToNapiValue for Ascii<T> {
-    #[inline]
+    #[inline(always)]
     unsafe fn to_napi_value(env: sys::napi_env, text: Self) -> Result<sys::napi_value> {
         let (bytes, mut string) = (text.0.as_ref(), ptr::null_mut());
         // SAFETY: the caller vouches for `env`, and Node copies exactly the bytes of the slice.

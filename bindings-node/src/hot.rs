@@ -1,5 +1,6 @@
-//! The calls that make one ID, as raw Node-API callbacks: napi-derive's checks cost more than their work.
+//! The calls that make IDs, as raw Node-API callbacks: napi-derive's checks cost more than their work.
 
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
@@ -8,6 +9,7 @@ use napi::{Env, JsError, Result, Unknown, check_status, sys};
 use snowmint::uid;
 
 use crate::convert::{Ascii, throwing};
+use crate::decimal::{self, Decimal};
 use crate::slots;
 use crate::source::Source;
 use crate::task::internal_error;
@@ -32,6 +34,11 @@ pub fn functions(env: &Env) -> Result<Object<'_>> {
         Some(number) => call.decimal(number),
         None => call.value(Null),
     });
+    define!("nextJoined", |call| {
+        let [slot, count] = call.integers()?;
+        let numbers = throwing(&call.env, || slots::with(slot, |source| source.next_batch(count as usize)))?;
+        call.value(Ascii(decimal::join(&numbers)))
+    });
     define!("ulid", |call| call.value(Ascii(&*uid::ulid().encode())));
     define!("ksuid", |call| call.value(Ascii(&*uid::ksuid().encode())));
     define!("uuid7", |call| call.value(Ascii(&*uid::uuid7().encode())));
@@ -49,7 +56,7 @@ struct Call {
 type Returned = Result<sys::napi_value>;
 
 impl Call {
-    #[inline]
+    #[inline(always)]
     fn run(self, body: impl FnOnce(&Self) -> Returned) -> sys::napi_value {
         let outcome = catch_unwind(AssertUnwindSafe(|| body(&self)));
         outcome.unwrap_or_else(|_| Err(internal_error())).unwrap_or_else(|error| self.throw(error))
@@ -62,32 +69,43 @@ impl Call {
         ptr::null_mut()
     }
 
-    /// Calls the source whose slot is the first argument.
-    #[inline]
+    #[inline(always)]
+    fn integers<const N: usize>(&self) -> Result<[i32; N]> {
+        let (env, mut count, mut arguments) = (self.env.raw(), N, [ptr::null_mut(); N]);
+        let (into, no_this, no_data) = (arguments.as_mut_ptr(), ptr::null_mut(), ptr::null_mut());
+        // SAFETY: `env` and `info` belong to the running callback, and `into` has room for `count` values.
+        check_status!(unsafe { sys::napi_get_cb_info(env, self.info, &mut count, into, no_this, no_data) })?;
+        let mut integers = [0; N];
+        for (argument, integer) in arguments.into_iter().zip(&mut integers) {
+            // SAFETY: Node has set `argument`, to `undefined` if there was none, and checks its type.
+            check_status!(unsafe { sys::napi_get_value_int32(env, argument, integer) })?;
+        }
+        Ok(integers)
+    }
+
+    /// Calls the source whose slot is the only argument.
+    #[inline(always)]
     fn on_source<T>(&self, call: impl FnOnce(&Source) -> snowmint::Result<T>) -> Result<T> {
-        let (env, mut count, mut argument, mut slot) = (self.env.raw(), 1, ptr::null_mut(), 0);
-        // SAFETY: `env` and `info` belong to the running callback, and `argument` has room for `count` values.
-        check_status!(unsafe {
-            sys::napi_get_cb_info(env, self.info, &mut count, &mut argument, ptr::null_mut(), ptr::null_mut())
-        })?;
-        // SAFETY: Node has set `argument`, to `undefined` if there was none, and checks its type.
-        check_status!(unsafe { sys::napi_get_value_int32(env, argument, &mut slot) })?;
+        let [slot] = self.integers()?;
         throwing(&self.env, || slots::with(slot, call))
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, value: impl ToNapiValue) -> Returned {
         // SAFETY: `env` belongs to the running callback.
         unsafe { ToNapiValue::to_napi_value(self.env.raw(), value) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn decimal(&self, number: u64) -> Returned {
-        self.value(Ascii(itoa::Buffer::new().format(number)))
+        thread_local!(static DECIMAL: RefCell<Decimal> = const { RefCell::new(Decimal::new()) });
+        let mut text = [0; decimal::ROOM];
+        let digits = DECIMAL.with_borrow_mut(|decimal| decimal.write(number, &mut text));
+        self.value(Ascii(&text[..digits]))
     }
 
     /// napi turns a `u64` into a bigint.
-    #[inline]
+    #[inline(always)]
     fn bigint(&self, number: u64) -> Returned {
         self.value(number)
     }

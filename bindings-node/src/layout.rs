@@ -17,13 +17,20 @@ pub struct Decoded {
 #[napi(catch_unwind)]
 pub fn decode(env: &Env, id: String, layout: SettingTexts) -> Result<Decoded> {
     throwing(env, || {
-        let decoded = settings(&layout)?.to_layout()?.decode(parse_id(&id)?)?;
+        let decoded = settings(&layout)?.to_layout()?.decode(parse_64_bit_id(&id)?)?;
         Ok(Decoded {
             id: decoded.id.to_string(),
             created_at: unix_ms(decoded.created_at),
             worker: exact("worker", decoded.worker)?,
             sequence: exact("sequence", decoded.sequence)?,
         })
+    })
+}
+
+fn parse_64_bit_id(text: &str) -> snowmint::Result<u64> {
+    parse_id(text).map_err(|error| match uid::decode(text) {
+        Ok(other) => Error::new(error.kind(), format!("{} is a {}. Use `decodeUid`.", other.id, other.kind)),
+        Err(_) => error,
     })
 }
 

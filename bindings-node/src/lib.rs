@@ -2,6 +2,7 @@
 //! `lib/addon-types.d.ts` declares what is exported here.
 
 mod convert;
+mod decimal;
 mod hot;
 mod layout;
 mod minting;

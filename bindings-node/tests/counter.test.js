@@ -31,6 +31,18 @@ test("a counter is exact up to 2^63 - 1, and then exhausted", async (t) => {
   await assert.rejects(orders.nextAsync(), { code: "CounterExhausted" });
 });
 
+test("numbers keep their digits across every power of ten, singly and in batches", (t) => {
+  for (let power = 10n; power < 2n ** 63n; power *= 10n) {
+    const [single, batched] = times(2, () => create(t, { start: power - 3n }));
+    const expected = times(6, (index) => String(power - 3n + BigInt(index)));
+    assert.deepEqual(
+      times(6, () => single.next()),
+      expected,
+    );
+    assert.deepEqual(batched.nextBatch(6), expected);
+  }
+});
+
 test("a counter's end is included", (t) => {
   const orders = create(t, { start: "9", end: 10 });
   assert.deepEqual(orders.nextBatch(2), ["9", "10"]);

@@ -24,7 +24,7 @@ test("every way to mint draws on one increasing sequence", async (t) => {
 
 test("a batch has exactly the IDs asked for", async (t) => {
   const ids = open(t);
-  for (const count of [0, 1, 127, 128, 129, 8192, 8193]) {
+  for (const count of [0, 1, 2, 1023, 1024, 1025, 8193]) {
     for (const batch of [ids.nextBatch(count), await ids.nextBatchAsync(count)]) {
       assertDistinct(batch, count);
       assertIncreasing(batch);

@@ -119,12 +119,18 @@ test("a generator that is dropped while open is released once it is collected", 
 });
 
 test("minting, opening and closing leave no memory, thread or file behind", async () => {
-  const args = ["--expose-gc", fixture("footprint.js"), "2000000", "2000"];
-  const { minting, reopening } = JSON.parse(
-    (await runNode(args, { env: { SNOWMINT_REGISTRY: "memory" } })).stdout,
-  );
-  for (const growth of [minting, reopening]) {
-    assert.ok(growth.megabytes < 8, `grew by ${growth.megabytes} MB`);
-    assert.deepEqual([growth.threads, growth.files], [0, 0]);
+  // A directory has files to leak, but syncs them too slowly for many rounds.
+  for (const [registry, ...rounds] of [
+    ["memory", "2000000", "2000"],
+    [newFolder(), "2000", "50"],
+  ]) {
+    const args = ["--expose-gc", fixture("footprint.js"), ...rounds];
+    const { minting, reopening } = JSON.parse(
+      (await runNode(args, { env: { SNOWMINT_REGISTRY: registry } })).stdout,
+    );
+    for (const growth of [minting, reopening]) {
+      assert.ok(growth.megabytes < 8, `grew by ${growth.megabytes} MB`);
+      assert.deepEqual([growth.threads, growth.files], [0, 0]);
+    }
   }
 });

@@ -47,6 +47,10 @@ test("a new ID decodes to its kind and the present", () => {
   assert.deepEqual(decodeUid(id), { kind: "uuid4", id, createdAt: null });
 });
 
+test("decode sends a 128-bit ID to decodeUid", () => {
+  assert.throws(() => snowmint.decode(snowmint.ulid()), { code: "InvalidId", message: /Use `decodeUid`/ });
+});
+
 test("published examples decode", () => {
   assert.deepEqual(decodeUid("01aryz6s41tsv4rrffq69g5fav"), {
     kind: "ulid",
