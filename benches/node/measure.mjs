@@ -47,6 +47,12 @@ const bursts = {
   },
 };
 
+/** A fixed order would leave each burst the caches of the same forerunner every time. */
+function shuffled(items) {
+  const left = [...items];
+  return items.map(() => left.splice(Math.floor(Math.random() * left.length), 1)[0]);
+}
+
 /** Nanoseconds per ID for each burst, after checking that none of Snowmint's came twice. */
 function medians() {
   const samples = Object.fromEntries(Object.keys(bursts).map((name) => [name, []]));
@@ -54,7 +60,7 @@ function medians() {
   const minted = Buffer.alloc((WARM_UP_ROUNDS + ROUNDS) * BURST * 100, ",");
   let end = 0;
   for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
-    for (const [name, burst] of Object.entries(bursts)) {
+    for (const [name, burst] of shuffled(Object.entries(bursts))) {
       const out = new Array(BURST).fill("");
       for (const until = performance.now() + 2; performance.now() < until;);
       const started = process.hrtime.bigint();

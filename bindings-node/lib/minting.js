@@ -28,7 +28,7 @@ function unpack(joined, ids, filled) {
   while (start < joined.length) {
     const digits = joined.indexOf(",", start) - start;
     // Numbers only grow, so if the last is as long as this one, all those between are too.
-    const isEven = joined.lastIndexOf(",", joined.length - 2) === joined.length - digits - 2;
+    const isEven = joined[joined.length - digits - 2] === ",";
     const end = isEven ? joined.length : start + digits + 1;
     for (; start < end; start += digits + 1) ids[filled++] = joined.slice(start, start + digits);
   }
