@@ -27,6 +27,10 @@ found = sorted(f"{line}\n" for line in lines)
 
 if "--update" in sys.argv:
     SNAPSHOT.write_text("".join(found))
-changes = "".join(difflib.unified_diff(SNAPSHOT.read_text().splitlines(True), found, "snapshot", "built", n=0))
+changes = "".join(
+    difflib.unified_diff(SNAPSHOT.read_text().splitlines(True), found, "snapshot", "built", n=0)
+)
 if changes:
-    sys.exit(f"{changes}\nThe public interface changed. If that is meant: python3 {' '.join(sys.argv)} --update")
+    sys.exit(
+        f"{changes}\nThe public interface changed. If that is meant: python3 {' '.join(sys.argv)} --update"
+    )
