@@ -8,7 +8,7 @@ internal import SnowmintCore
 func bridged<T>(_ call: () throws -> T) throws -> T {
     do {
         return try call()
-    } catch let Failure.Core(kind, detail, retryAfter) {
+    } catch Failure.Core(let kind, let detail, let retryAfter) {
         throw SnowmintError(kind: kind, details: .init(message: detail, retryAfter: retryAfter.map { .seconds($0) }))
     }
 }
