@@ -2,9 +2,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
+use crate::thread::Thread;
 use crate::{Error, Result, lock};
 
 /// Work that is done a step at a time, which lets the simulation run it without a thread.
@@ -30,7 +30,7 @@ struct Signals {
     /// Rises as a long round gets on.
     progress: u64,
     failure: Option<Error>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Thread>,
 }
 
 fn after_panic(shared: &Shared) -> Option<Duration> {
@@ -52,7 +52,7 @@ impl Background {
     pub(crate) fn start(&self, mut task: impl Task) -> Result<()> {
         lock(&self.0.signals).threads_running += 1;
         let running = Running(Arc::clone(&self.0));
-        let spawned = std::thread::Builder::new().name("snowmint".to_owned()).spawn(move || {
+        let spawned = Thread::spawn(move || {
             let shared = &running.0;
             // A panic in a user's store, clock or event handler must not end renewals for good.
             while let Some(pause) =
@@ -102,7 +102,7 @@ impl Background {
     pub(crate) fn join(&self, patience: Duration) -> Result<()> {
         let mut signals = lock(&self.0.signals);
         // An event handler may close its own generator.
-        if signals.thread.as_ref().is_some_and(|thread| thread.thread().id() == std::thread::current().id()) {
+        if signals.thread.as_ref().is_some_and(Thread::is_current) {
             return Ok(());
         }
         while signals.threads_running > 0 {
@@ -117,7 +117,9 @@ impl Background {
         }
         let (thread, failure) = (signals.thread.take(), signals.failure.take());
         drop(signals);
-        drop(thread.map(JoinHandle::join));
+        if let Some(thread) = thread {
+            thread.join();
+        }
         failure.map_or(Ok(()), Err)
     }
 }

@@ -37,6 +37,7 @@ mod settings;
 #[cfg(test)]
 mod simulation;
 pub mod store;
+mod thread;
 mod time;
 pub mod uid;
 mod wait;

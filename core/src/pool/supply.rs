@@ -293,6 +293,7 @@ pub(super) fn closed() -> Error {
 }
 
 pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    let spawned = std::thread::Builder::new().name("snowmint-pool".to_owned()).spawn(work);
-    spawned.map(drop).map_err(|error| Error::unavailable(format!("can't start the pool's thread: {error}.")))
+    crate::thread::Thread::spawn(work)
+        .map(drop)
+        .map_err(|error| Error::unavailable(format!("can't start the pool's thread: {error}.")))
 }

@@ -92,9 +92,10 @@ impl Session {
     /// fleet's retries would use up the server's connections.
     fn cancel_in_background(&self) {
         let (token, tls) = (self.client.cancel_token(), self.tls.clone());
-        let _ = std::thread::Builder::new().name("snowmint-cancel".into()).spawn(move || {
-            SessionRuntime::new()?
-                .run(Instant::now() + CANCELLATION, async { Ok(token.cancel_query(tls).await?) })
+        let _ = crate::thread::Thread::spawn(move || {
+            let cancel = async { Ok(token.cancel_query(tls).await?) };
+            let _ =
+                SessionRuntime::new().and_then(|runtime| runtime.run(Instant::now() + CANCELLATION, cancel));
         });
     }
 }
