@@ -49,6 +49,11 @@ build_wheel() {
   "$2" -m zipfile --extract "$wheels"/*.whl "$PYTHON_BUILD/$1"
 }
 
+# run_suite NAME PYTHON [PYTEST_ARGUMENT...]
+run_suite() {
+  PYTHONPATH=$PYTHON_BUILD/$1 "$2" -m pytest -q -p no:cacheprovider "${@:3}"
+}
+
 run_tests() {
   need_free_threaded
   # The tests run the command, real registries and the Node package beside Python.
@@ -58,12 +63,20 @@ run_tests() {
   export SNOWMINT_TEST_BINARIES=$TARGET/debug
 
   build_wheel abi3 "$VENV/bin/python" 101
-  PYTHONPATH=$PYTHON_BUILD/abi3 "$VENV/bin/python" -m pytest -q
-
-  if [ -n "$FREE_THREADED_PYTHON" ]; then
-    build_wheel free-threaded "$FREE_THREADED_PYTHON" 102
-    PYTHONPATH=$PYTHON_BUILD/free-threaded "$FREE_THREADED_PYTHON" -m pytest -q -m 'not one_interpreter'
+  if [ -z "$FREE_THREADED_PYTHON" ]; then
+    run_suite abi3 "$VENV/bin/python"
+    return
   fi
+  build_wheel free-threaded "$FREE_THREADED_PYTHON" 102
+
+  # Side by side, since much of the suite is waiting.
+  local log=$PYTHON_BUILD/free-threaded.log status=0
+  run_suite free-threaded "$FREE_THREADED_PYTHON" -m 'not one_interpreter' >"$log" 2>&1 &
+  run_suite abi3 "$VENV/bin/python" || status=$?
+  wait $! || status=$?
+  say "python, free-threaded"
+  cat "$log"
+  return $status
 }
 
 run_lint() {
