@@ -1,6 +1,9 @@
 //! The native half of the npm package. `lib/` checks JavaScript's types and holds the public classes;
 //! `lib/addon-types.d.ts` declares what is exported here.
 
+// In a test build napi-derive registers nothing, so every export looks unused.
+#![cfg_attr(test, allow(dead_code))]
+
 mod convert;
 mod decimal;
 mod hot;

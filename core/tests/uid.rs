@@ -155,7 +155,7 @@ fn every_random_bit_varies_and_no_other() {
     assert_eq!(varying_bits(token), u128::MAX);
     assert_eq!(varying_bits(ksuid_payload), u128::MAX);
     assert_eq!(varying_bits(|| uid::uuid4().as_u128()), 0xffffffff_ffff_0fff_3fff_ffffffffffff);
-    assert_eq!(varying_bits(|| in_a_new_millisecond(uid::uuid7().as_u128())), 0x0fff_3fff_ffffffffffff);
+    assert_eq!(varying_bits(|| in_a_new_millisecond(uid::uuid7().as_u128())), 0x0fff_3fff_ffff_ffff_ffff);
     assert_eq!(varying_bits(|| in_a_new_millisecond(uid::ulid().as_u128())), (1 << 80) - 1);
 }
 
