@@ -151,6 +151,11 @@ impl From<&rustls::Error> for Failure {
             rustls::Error::InvalidCertificate(why) => {
                 Self::Lasting(format!("the server's certificate is not trusted: {why}"))
             }
+            // All that newer Java servers say when a client certificate is missing.
+            rustls::Error::AlertReceived(Alert::HandshakeFailure) => Self::Denied(
+                "the server refused the TLS handshake. It wants a client certificate, or shares no cipher with us"
+                    .into(),
+            ),
             rustls::Error::AlertReceived(
                 alert @ (Alert::BadCertificate
                 | Alert::CertificateRequired
