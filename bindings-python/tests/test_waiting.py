@@ -63,8 +63,14 @@ def freeze():
 """
 
 BLOCKING = """
-threading.Timer(0.1, lambda: print("others ran", flush=True)).start()
+began = threading.Event()
+def report():
+    began.wait()
+    threading.Event().wait(0.1)
+    print("others ran", flush=True)
+threading.Thread(target=report).start()
 try:
+    began.set()
     {call}
 except KeyboardInterrupt:
     print("interrupted", flush=True)
