@@ -81,7 +81,7 @@ report({
   method:
     `Node ${process.versions.node}, on a directory registry. Times are medians of ${ROUNDS} interleaved bursts ` +
     "of 1,000 IDs as strings, 2 ms apart. Memory is the growth of the resident set after a warm-up, on the " +
-    "`memory` registry, in a process that never yields to the event loop.",
+    "`memory` registry, in a process that never yields to the event loop, with V8's young generation fixed.",
 });
 
 const ns = medians();
@@ -102,7 +102,8 @@ report({
   at_most: 0.2,
 });
 
-const footprint = ["--expose-gc", require.resolve("footprint.js"), "50000000", "10000"];
+const flags = ["--expose-gc", "--max-semi-space-size=1"];
+const footprint = [...flags, require.resolve("footprint.js"), "50000000", "10000"];
 const env = { ...process.env, SNOWMINT_REGISTRY: "memory" };
 const { minting, reopening } = JSON.parse(execFileSync(process.execPath, footprint, { env }));
 const megabytes = (name, growth) => ({ name, unit: "MB", value: rounded(growth.megabytes), at_most: 5 });

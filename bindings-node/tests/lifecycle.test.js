@@ -124,7 +124,7 @@ test("minting, opening and closing leave no memory, thread or file behind", asyn
     ["memory", "2000000", "2000"],
     [newFolder(), "2000", "50"],
   ]) {
-    const args = ["--expose-gc", fixture("footprint.js"), ...rounds];
+    const args = ["--expose-gc", "--max-semi-space-size=1", fixture("footprint.js"), ...rounds];
     const { minting, reopening } = JSON.parse(
       (await runNode(args, { env: { SNOWMINT_REGISTRY: registry } })).stdout,
     );
