@@ -12,6 +12,8 @@ pub(super) type Attempt<T> = Result<T, Failure>;
 pub(super) enum Failure {
     /// No answer came before the deadline.
     TimedOut,
+    /// The server hung up without a word.
+    Closed,
     /// Another server, or a later try, may do better.
     Passing(String),
     /// Somebody has to mend the server or the URL.
@@ -24,12 +26,16 @@ pub(super) enum Failure {
 
 impl Failure {
     pub fn may_pass(&self) -> bool {
-        matches!(self, Self::TimedOut | Self::Passing(_))
+        matches!(self, Self::TimedOut | Self::Closed | Self::Passing(_))
     }
 
     pub fn reason(&self) -> &str {
         match self {
             Self::TimedOut => "no answer in time (registry_timeout)",
+            Self::Closed => {
+                "the server closed the connection. If it is up, check the port, and whether it takes TLS or \
+                 wants a client certificate"
+            }
             Self::Passing(reason) | Self::Lasting(reason) | Self::Denied(reason) | Self::Config(reason) => {
                 reason
             }
@@ -39,7 +45,7 @@ impl Failure {
     /// An error of the matching kind.
     pub fn to_error(&self, message: String) -> Error {
         match self {
-            Self::TimedOut | Self::Passing(_) => Error::unavailable(message),
+            Self::TimedOut | Self::Closed | Self::Passing(_) => Error::unavailable(message),
             Self::Lasting(_) => Error::new(ErrorKind::RegistryUnavailable, message),
             Self::Denied(_) => Error::new(ErrorKind::Unauthorized, message),
             Self::Config(_) => Error::config(message),
@@ -60,14 +66,12 @@ impl From<&io::Error> for Failure {
         }
         match error.kind() {
             io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => Self::TimedOut,
-            io::ErrorKind::ConnectionRefused => {
-                Self::Passing("connection refused. Check the host and the port, and that the server is up".into())
-            }
-            io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe => Self::Passing(
-                "the server closed the connection. If it is up, check the port, and whether it takes TLS or \
-                 wants a client certificate"
-                    .into(),
+            io::ErrorKind::ConnectionRefused => Self::Passing(
+                "connection refused. Check the host and the port, and that the server is up".into(),
             ),
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe => {
+                Self::Closed
+            }
             _ => Self::Passing(with_sources(error)),
         }
     }

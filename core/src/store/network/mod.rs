@@ -12,6 +12,8 @@ mod failure;
 mod link;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(any(feature = "etcd", feature = "zookeeper"))]
+mod probe;
 #[cfg(any(feature = "postgres", feature = "zookeeper"))]
 mod runtime;
 #[cfg(feature = "tls")]

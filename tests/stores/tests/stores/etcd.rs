@@ -1,8 +1,8 @@
 //! etcd's passwords, TLS and quota.
 
 use snowmint::ErrorKind::{InvalidConfig, RegistryUnavailable, Unauthorized};
-use snowmint::store::Verdict;
-use snowmint_store_tests::settings;
+use snowmint::store::{self, Verdict};
+use snowmint_store_tests::{PATIENT, settings};
 use snowmint_test_support::{Certificates, Etcd, Options, Port, wait_for, wait_until};
 
 use crate::helpers::*;
@@ -77,6 +77,11 @@ fn tls_is_checked_both_ways() {
     mint(&url).unwrap();
     assert_healthy(&url);
     check_tls_refusals(&url, "nameless", &ours, &theirs);
+    // The refusal races with our next write, and a single operation has no second attempt.
+    let anonymous = store::open(url.split("&cert=").next().unwrap(), PATIENT).unwrap();
+    for _ in 0..200 {
+        assert_error(anonymous.get("default/namespace"), Unauthorized, "client certificate");
+    }
 
     enable_authentication(&etcd);
     let url = with_login(&url, "root:root");

@@ -10,6 +10,7 @@ use ureq::{Agent, Body, RequestBuilder};
 
 use crate::store::network::failure::{Attempt, Failure, one_line};
 use crate::store::network::link::time_left;
+use crate::store::network::probe::probe;
 use crate::store::network::tls::{self, TlsFiles};
 use crate::store::network::url::Endpoint;
 
@@ -18,6 +19,8 @@ const MAX_REPLY_BYTES: u64 = 64 << 20;
 pub(in crate::store::network) struct Gateway {
     agent: Agent,
     base: String,
+    endpoint: Endpoint,
+    tls: Option<TlsFiles>,
 }
 
 /// Why a request got no reply that could be used.
@@ -45,6 +48,8 @@ impl Gateway {
         Ok(Self {
             agent: config.user_agent("snowmint").build().into(),
             base: format!("{scheme}://{endpoint}"),
+            endpoint: endpoint.clone(),
+            tls: tls.cloned(),
         })
     }
 
@@ -74,7 +79,8 @@ impl Gateway {
         if !token.is_empty() {
             request = request.header("Authorization", token);
         }
-        let reply = read(request.send(body.to_string()))?;
+        let reply =
+            read(request.send(body.to_string())).map_err(|failure| self.explain(failure, deadline))?;
         if reply.status != 200 {
             return Err(refusal(&reply));
         }
@@ -82,8 +88,20 @@ impl Gateway {
     }
 
     fn get(&self, path: &str, deadline: Instant) -> Attempt<Reply> {
-        let reply = read(with_deadline(self.agent.get(format!("{}{path}", self.base)), deadline)?.call())?;
+        let request = with_deadline(self.agent.get(format!("{}{path}", self.base)), deadline)?;
+        let reply = read(request.call()).map_err(|failure| self.explain(failure, deadline))?;
         if reply.status == 200 { Ok(reply) } else { Err(refusal(&reply).into()) }
+    }
+
+    /// A member that hangs up on TLS may have refused our certificate.
+    fn explain(&self, failure: Failure, deadline: Instant) -> Failure {
+        if matches!(failure, Failure::Closed)
+            && self.tls.is_some()
+            && let Err(refusal @ Failure::Denied(_)) = probe(&self.endpoint, self.tls.as_ref(), deadline)
+        {
+            return refusal;
+        }
+        failure
     }
 }
 

@@ -21,7 +21,7 @@ use crate::Result;
 pub(super) const OPTIONS: &[&str] = &["cacert", "cert", "key"];
 
 /// The PEM files that a URL names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct TlsFiles {
     /// The authorities to trust, in place of the system's.
     authority: Option<String>,

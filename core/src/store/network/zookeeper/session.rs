@@ -1,30 +1,26 @@
 //! One session with one ZooKeeper server, and the meaning of its errors.
 
 use std::future::poll_fn;
-use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use rustls::pki_types::ServerName;
-use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 use zookeeper_client::{Client, Error, SessionState, TlsOptions};
 
 use super::ZooKeeperAddress;
 use crate::fork::PerProcess;
 use crate::store::network::failure::{Attempt, Failure, with_sources};
+use crate::store::network::probe::probe;
 use crate::store::network::runtime::SessionRuntime;
-use crate::store::network::tls::{self, Check, TlsFiles};
+use crate::store::network::tls::{self, TlsFiles};
 use crate::store::network::url::Endpoint;
 
 /// Long enough that our own deadlines come first. A session is closed after each round, and owns no node.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(40);
 const GOODBYE: Duration = Duration::from_millis(100);
-/// In TLS 1.3, a server refuses a client's certificate only after the handshake has seemed to succeed.
-const LATE_ALERT: Duration = Duration::from_millis(500);
+const NO_SESSION: &str = "the server took the connection but opened no session. ZooKeeper does that without a quorum, \
+                          and past maxClientCnxns. Otherwise check the port, and whether it takes TLS";
 
 pub(in crate::store::network) struct Session {
     pub(super) client: Client,
@@ -48,13 +44,13 @@ impl Session {
             server = format!("tcp+tls://{endpoint}");
         }
         let runtime = SessionRuntime::new()?;
-        let client = runtime.run(deadline, async {
-            match connector.connect(&server).await {
-                Err(Error::NoHosts) => Err(diagnose(endpoint, address.tls.as_ref()).await),
-                connected => Ok(connected?),
+        match runtime.run(deadline, async { Ok(connector.connect(&server).await) })? {
+            Err(Error::NoHosts) => {
+                probe(endpoint, address.tls.as_ref(), deadline)?;
+                Err(Failure::Passing(NO_SESSION.into()))
             }
-        })?;
-        Ok(Self { client, runtime })
+            connected => Ok(Self { client: connected?, runtime }),
+        }
     }
 
     /// Runs requests, and gives up as soon as the connection is lost. The library would connect again and carry
@@ -114,29 +110,6 @@ fn tls_options(files: &TlsFiles) -> Attempt<TlsOptions> {
         }
         None => Ok(options),
     }
-}
-
-/// Finds out why a connection failed, which the library doesn't tell, by making another.
-async fn diagnose(endpoint: &Endpoint, tls: Option<&TlsFiles>) -> Failure {
-    let failed = |error: io::Error| Failure::from(&error);
-    let probe = async {
-        let stream = TcpStream::connect((endpoint.host.as_str(), endpoint.port)).await.map_err(failed)?;
-        let Some(files) = tls else { return Ok(()) };
-        let name = ServerName::try_from(endpoint.host.clone())
-            .map_err(|error| Failure::Config(error.to_string()))?;
-        let connector = TlsConnector::from(Arc::new(files.client_config(Check::Name)?));
-        let mut stream = connector.connect(name, stream).await.map_err(failed)?;
-        tokio::time::timeout(LATE_ALERT, stream.read_u8())
-            .await
-            .map_or(Ok(()), |read| read.map(drop).map_err(failed))
-    };
-    probe.await.err().unwrap_or_else(|| {
-        Failure::Passing(
-            "the server took the connection but opened no session. ZooKeeper does that without a quorum, and past \
-             maxClientCnxns. Otherwise check the port, and whether it takes TLS"
-                .into(),
-        )
-    })
 }
 
 impl From<Error> for Failure {
