@@ -24,6 +24,7 @@ mod as_text;
 mod background;
 mod clock;
 mod counter;
+mod disk;
 mod error;
 mod events;
 mod fork;

@@ -1,12 +1,13 @@
 //! A pool's file: locked, read and replaced whole.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::backup;
 use super::format::MAX_BYTES;
+use crate::disk::{self, FileLock};
 use crate::{Error, ErrorKind, Result, Timestamp};
 
 #[derive(Clone)]
@@ -18,7 +19,7 @@ pub(super) struct PoolFile {
 /// The right to change a pool's file.
 pub(super) struct Lock<'a> {
     pool: &'a PoolFile,
-    file: File,
+    held: FileLock,
 }
 
 impl PoolFile {
@@ -40,36 +41,16 @@ impl PoolFile {
         &self.path
     }
 
-    /// The file's bytes, if it exists. It is only ever replaced whole, so reading needs no lock.
+    /// The file's bytes, if it exists.
     pub(super) fn read(&self) -> Result<Option<Vec<u8>>> {
-        let read = |file: File| {
-            if has_other_names(&file)? {
-                return Err(io::Error::other(
-                    "it has a second hard link, whose IDs would repeat. Remove one",
-                ));
-            }
-            let mut bytes = Vec::new();
-            file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
-        };
-        match File::open(&self.path).and_then(read) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            bytes => bytes.map(Some).map_err(|error| self.failure("read", &error)),
-        }
+        disk::read(&self.path, MAX_BYTES, refuse_other_names).map_err(|error| self.failure("read", &error))
     }
 
     pub(super) fn lock(&self, deadline: Instant) -> Result<Lock<'_>> {
         let acquire = || {
-            let file = File::options().create(true).truncate(false).write(true).open(self.beside("lock"))?;
-            loop {
-                match file.try_lock() {
-                    Ok(()) => return Ok(Lock { pool: self, file }),
-                    Err(TryLockError::Error(error)) => return Err(error),
-                    Err(TryLockError::WouldBlock) if Instant::now() >= deadline => {
-                        return Err(io::Error::other("another process holds its lock, and may be frozen"));
-                    }
-                    Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(500)),
-                }
-            }
+            let held = FileLock::open(self.beside("lock"))?;
+            while !held.try_take(deadline)? {}
+            Ok(Lock { pool: self, held })
         };
         acquire().map_err(|error| self.failure("lock", &error))
     }
@@ -79,14 +60,6 @@ impl PoolFile {
         name.push(".");
         name.push(suffix);
         name.into()
-    }
-
-    /// Makes a rename durable. Only Unix has a call for that.
-    fn sync_folder(&self) -> io::Result<()> {
-        match self.path.parent() {
-            Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
-            _ => Ok(()),
-        }
     }
 
     fn failure(&self, action: &str, error: &io::Error) -> Error {
@@ -104,26 +77,11 @@ impl PoolFile {
 }
 
 impl Lock<'_> {
-    /// Replaces the file. Once this returns, a power cut can't bring the old one back.
+    /// Replaces the file, durably.
     pub(super) fn write(&self, bytes: &[u8]) -> Result<()> {
-        let draft = self.pool.beside("draft");
-        let replace = || {
-            self.check_held()?;
-            let mut file = create_afresh(&draft)?;
-            // The mark belongs to the file and not to its name, so each new one needs it.
-            backup::exclude(&file, &draft)?;
-            file.write_all(bytes)?;
-            file.sync_all()?;
-            self.check_held()?;
-            fs::rename(&draft, &self.pool.path)?;
-            self.pool.sync_folder()
-        };
-        replace().map_err(|error| {
-            if self.check_held().is_ok() {
-                let _ = fs::remove_file(&draft);
-            }
-            self.pool.failure("write", &error)
-        })
+        // The mark against backups belongs to the file and not to its name, so each new one needs it.
+        let replaced = self.held.replace(&self.pool.path, &self.pool.beside("draft"), bytes, backup::exclude);
+        replaced.map_err(|error| self.pool.failure("write", &error))
     }
 
     /// Moves the file to a name that nothing else has, and gives that name.
@@ -137,22 +95,6 @@ impl Lock<'_> {
         };
         fs::rename(&self.pool.path, &aside).map_err(|error| self.pool.failure("set aside", &error))?;
         Ok(aside)
-    }
-
-    /// If the lock file was deleted, another process may hold a new one.
-    fn check_held(&self) -> io::Result<()> {
-        if is_named(&self.file, &self.pool.beside("lock"))? {
-            Ok(())
-        } else {
-            Err(io::Error::other("its lock file was removed while in use"))
-        }
-    }
-}
-
-impl Drop for Lock<'_> {
-    /// Closing is not enough once a forked child has inherited the descriptor.
-    fn drop(&mut self) {
-        let _ = self.file.unlock();
     }
 }
 
@@ -181,50 +123,15 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("its links go round in a circle"))
 }
 
-/// Never writes through whatever a crash, or anybody else, left under this name.
-fn create_afresh(path: &Path) -> io::Result<File> {
-    match File::create_new(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-            fs::remove_file(path).and_then(|()| File::create_new(path))
-        }
-        file => file,
-    }
-}
-
 #[cfg(unix)]
-fn has_other_names(file: &File) -> io::Result<bool> {
-    Ok(std::os::unix::fs::MetadataExt::nlink(&file.metadata()?) > 1)
+fn refuse_other_names(file: &File) -> io::Result<()> {
+    if std::os::unix::fs::MetadataExt::nlink(&file.metadata()?) > 1 {
+        return Err(io::Error::other("it has a second hard link, whose IDs would repeat. Remove one"));
+    }
+    Ok(())
 }
 
 #[cfg(not(unix))]
-fn has_other_names(_: &File) -> io::Result<bool> {
-    Ok(false)
-}
-
-#[cfg(unix)]
-fn is_named(file: &File, path: &Path) -> io::Result<bool> {
-    use std::os::unix::fs::MetadataExt;
-    let open = file.metadata()?;
-    Ok(fs::metadata(path).is_ok_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino())))
-}
-
-#[cfg(not(unix))]
-fn is_named(_: &File, path: &Path) -> io::Result<bool> {
-    path.try_exists()
-}
-
-#[cfg(all(test, unix))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_lock_whose_file_was_deleted_gives_no_right_to_write() {
-        let folder = tempfile::tempdir().unwrap();
-        let pool = PoolFile::at(&folder.path().join("ids")).unwrap();
-        let first = pool.lock(Instant::now()).unwrap();
-        fs::remove_file(pool.beside("lock")).unwrap();
-        pool.lock(Instant::now()).unwrap().write(b"second").unwrap();
-        assert!(first.write(b"first").unwrap_err().message().contains("lock file was removed"));
-        assert_eq!(pool.read().unwrap().unwrap(), b"second");
-    }
+fn refuse_other_names(_: &File) -> io::Result<()> {
+    Ok(())
 }

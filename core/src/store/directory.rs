@@ -4,13 +4,14 @@
 //! a lock for each key, so a frozen process holds up only its own worker.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::Store;
+use crate::disk::{self, FileLock};
 use crate::{Error, Result, lock};
 
 /// Records are a few hundred bytes. Reading stops here, and what was read then fails to parse.
@@ -38,7 +39,7 @@ impl DirectoryStore {
         }
         fs::create_dir_all(folder)?;
         for ancestor in folder.ancestors().skip(1) {
-            let synced = sync_folder(ancestor);
+            let synced = disk::sync_folder(ancestor);
             // Above the root lie folders that we may not be allowed to open.
             if ancestor.starts_with(&self.root) {
                 synced?;
@@ -50,31 +51,19 @@ impl DirectoryStore {
 
     fn swap(&self, key: &str, expected: Option<&[u8]>, new: &[u8]) -> io::Result<bool> {
         let path = self.file(key, "json");
-        let folder = path.parent().unwrap_or(&self.root);
-        self.ensure_folder(folder)?;
-        let lock_file =
-            File::options().create(true).truncate(false).write(true).open(self.file(key, "lock"))?;
-        let deadline = Instant::now() + self.lock_timeout;
-        let _held = loop {
-            match lock_file.try_lock() {
-                Ok(()) => break Unlock(&lock_file),
-                Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if read(&path)?.as_deref() != expected => return Ok(false),
-                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => {
-                    return Err(io::Error::other("another process holds its lock, and may be frozen"));
-                }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+        self.ensure_folder(path.parent().unwrap_or(&self.root))?;
+        let (file_lock, deadline) =
+            (FileLock::open(self.file(key, "lock"))?, Instant::now() + self.lock_timeout);
+        loop {
+            let is_held = file_lock.try_take(deadline)?;
+            // A swap that would fail needn't wait for the lock.
+            if read(&path)?.as_deref() != expected {
+                return Ok(false);
             }
-        };
-        if read(&path)?.as_deref() != expected {
-            return Ok(false);
+            if is_held {
+                return file_lock.replace(&path, &self.file(key, "draft"), new, |_, _| Ok(())).map(|()| true);
+            }
         }
-        let draft = self.file(key, "draft");
-        let written = write_durably(&draft, new).and_then(|()| fs::rename(&draft, &path));
-        if written.is_err() {
-            let _ = fs::remove_file(&draft);
-        }
-        written.and_then(|()| sync_folder(folder)).map(|()| true)
     }
 
     fn read_folder(&self, prefix: &str) -> io::Result<Vec<(String, Vec<u8>)>> {
@@ -121,34 +110,8 @@ impl Store for DirectoryStore {
     }
 }
 
-/// Unlocks explicitly: closing is not enough once a forked child has inherited the descriptor.
-struct Unlock<'a>(&'a File);
-
-impl Drop for Unlock<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
-
 fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let file = match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        file => file?,
-    };
-    let mut value = Vec::with_capacity(512);
-    file.take(MAX_RECORD_BYTES).read_to_end(&mut value)?;
-    Ok(Some(value))
-}
-
-fn write_durably(path: &Path, value: &[u8]) -> io::Result<()> {
-    let mut file = File::create(path)?;
-    file.write_all(value)?;
-    file.sync_all()
-}
-
-/// Makes a folder's entries durable. Only Unix has a call for that.
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    disk::read(path, MAX_RECORD_BYTES, |_| Ok(()))
 }
 
 fn failure(action: &str, path: &Path, error: &io::Error) -> Error {

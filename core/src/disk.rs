@@ -1,0 +1,138 @@
+//! Changing a file that processes share: under a lock, whole, and durably.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// A lock file. Whoever holds it may replace the file that it guards.
+pub(crate) struct FileLock {
+    file: File,
+    path: PathBuf,
+}
+
+impl FileLock {
+    /// Opens the lock file, without taking it.
+    pub(crate) fn open(path: PathBuf) -> io::Result<Self> {
+        Ok(Self { file: File::options().create(true).truncate(false).write(true).open(&path)?, path })
+    }
+
+    /// Takes the lock. If another process has it, this pauses and gives `false`, or fails past `deadline`.
+    pub(crate) fn try_take(&self, deadline: Instant) -> io::Result<bool> {
+        match self.file.try_lock() {
+            Ok(()) => Ok(true),
+            Err(TryLockError::Error(error)) => Err(error),
+            Err(TryLockError::WouldBlock) if Instant::now() >= deadline => {
+                Err(io::Error::other("another process holds its lock, and may be frozen"))
+            }
+            Err(TryLockError::WouldBlock) => {
+                std::thread::sleep(Duration::from_millis(1));
+                Ok(false)
+            }
+        }
+    }
+
+    /// Replaces `target` by way of `draft`, which `mark` sees first. Once this returns, a power cut can't bring
+    /// the old file back.
+    pub(crate) fn replace(
+        &self,
+        target: &Path,
+        draft: &Path,
+        bytes: &[u8],
+        mark: impl FnOnce(&File, &Path) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let write = || {
+            self.check_held()?;
+            let mut file = create_afresh(draft)?;
+            mark(&file, draft)?;
+            file.write_all(bytes)?;
+            file.sync_all()?;
+            self.check_held()?;
+            fs::rename(draft, target)
+        };
+        write().inspect_err(|_| drop(self.check_held().and_then(|()| fs::remove_file(draft))))?;
+        target.parent().map_or(Ok(()), sync_folder)
+    }
+
+    /// If the lock file was deleted, another process may hold a new one.
+    fn check_held(&self) -> io::Result<()> {
+        if is_named(&self.file, &self.path)? {
+            Ok(())
+        } else {
+            Err(io::Error::other("its lock file was removed while in use"))
+        }
+    }
+}
+
+impl Drop for FileLock {
+    /// Closing is not enough once a forked child has inherited the descriptor.
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}
+
+/// A file's first `limit` bytes, if it exists and passes `check`. It is only ever replaced whole, so reading
+/// needs no lock.
+pub(crate) fn read(
+    path: &Path,
+    limit: u64,
+    check: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<Option<Vec<u8>>> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
+    check(&file)?;
+    let mut bytes = Vec::with_capacity(512);
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+/// Makes a folder's entries durable. Only Unix has a call for that.
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Never writes through whatever a crash, or anybody else, left under this name.
+fn create_afresh(path: &Path) -> io::Result<File> {
+    match File::create_new(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            fs::remove_file(path).and_then(|()| File::create_new(path))
+        }
+        file => file,
+    }
+}
+
+#[cfg(unix)]
+fn is_named(file: &File, path: &Path) -> io::Result<bool> {
+    use std::os::unix::fs::MetadataExt;
+    let open = file.metadata()?;
+    Ok(fs::metadata(path).is_ok_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino())))
+}
+
+#[cfg(not(unix))]
+fn is_named(_: &File, path: &Path) -> io::Result<bool> {
+    path.try_exists()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_whose_file_was_deleted_gives_no_right_to_write() {
+        let folder = tempfile::tempdir().unwrap();
+        let [target, draft, lock] = ["ids", "ids.draft", "ids.lock"].map(|name| folder.path().join(name));
+        let take = || {
+            let lock = FileLock::open(lock.clone()).unwrap();
+            assert!(lock.try_take(Instant::now()).unwrap());
+            lock
+        };
+        let write = |lock: FileLock, bytes: &[u8]| lock.replace(&target, &draft, bytes, |_, _| Ok(()));
+        let first = take();
+        fs::remove_file(&lock).unwrap();
+        write(take(), b"second").unwrap();
+        assert!(write(first, b"first").unwrap_err().to_string().contains("lock file was removed"));
+        assert_eq!(fs::read(&target).unwrap(), b"second");
+    }
+}
