@@ -4,7 +4,6 @@ use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Result};
 use napi_derive::napi;
 use snowmint::pool::Pool;
-use snowmint::{Error, ErrorKind, parse_duration};
 
 use crate::convert::throwing;
 use crate::slots;
@@ -37,18 +36,13 @@ impl PoolSettings {
             builder = builder.token(token);
         }
         if let Some(size) = self.size {
-            let refusal = |_| invalid("size", &format!("it must be a whole number from 1 to {MAX_POOL}."));
-            builder = builder.size(size.parse().map_err(refusal)?);
+            builder = builder.size(size);
         }
         if let Some(timeout) = self.timeout {
-            builder = builder.timeout(parse_duration(&timeout).map_err(|e| invalid("timeout", e.message()))?);
+            builder = builder.timeout(timeout);
         }
         Ok(Source::Pool(builder.open()?.into()))
     }
-}
-
-fn invalid(name: &str, reason: &str) -> Error {
-    Error::new(ErrorKind::InvalidConfig, format!("`{name}` is invalid: {reason}"))
 }
 
 #[napi(catch_unwind)]

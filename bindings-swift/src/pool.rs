@@ -18,10 +18,7 @@ impl CorePool {
         timeout: &str,
     ) -> Result<Self> {
         events::listen();
-        let timeout = snowmint::parse_duration(timeout).map_err(|error| {
-            snowmint::Error::new(error.kind(), format!("`timeout` is invalid: {}", error.message()))
-        })?;
-        let builder = Pool::builder().size(unsigned("size", size)?).timeout(timeout);
+        let builder = Pool::builder().size(size).timeout(timeout);
         let builder = services.into_iter().fold(builder, PoolBuilder::service);
         let builder = path.into_iter().fold(builder, PoolBuilder::path);
         Ok(Self(token.into_iter().fold(builder, PoolBuilder::token).open()?))

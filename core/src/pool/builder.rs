@@ -7,9 +7,8 @@ use std::time::Duration;
 use super::Pool;
 use super::file::PoolFile;
 use super::service::Address;
-use crate::{Error, Result};
-
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
+use crate::settings::number;
+use crate::{Error, Result, SettingValue, parse_duration};
 
 /// The settings of a [`Pool`]. All are optional, and [`open`](Self::open) checks them.
 #[derive(Clone)]
@@ -18,8 +17,8 @@ pub struct PoolBuilder {
     services: Vec<String>,
     path: Option<PathBuf>,
     token: Option<String>,
-    size: u64,
-    timeout: Duration,
+    size: SettingValue,
+    timeout: SettingValue,
 }
 
 /// Settings that have been checked.
@@ -32,7 +31,7 @@ pub(super) struct Config {
 
 impl Default for PoolBuilder {
     fn default() -> Self {
-        Self { services: Vec::new(), path: None, token: None, size: 10_000, timeout: Duration::from_secs(2) }
+        Self { services: Vec::new(), path: None, token: None, size: 10_000.into(), timeout: "2s".into() }
     }
 }
 
@@ -56,14 +55,14 @@ impl PoolBuilder {
     }
 
     /// How many IDs a refill brings the pool to: 10,000 by default. A refill starts at half of it.
-    pub fn size(mut self, size: u64) -> Self {
-        self.size = size;
+    pub fn size(mut self, size: impl Into<SettingValue>) -> Self {
+        self.size = size.into();
         self
     }
 
     /// How long a call waits for the service or for the file's lock: 2 s by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+    pub fn timeout(mut self, timeout: impl Into<SettingValue>) -> Self {
+        self.timeout = timeout.into();
         self
     }
 
@@ -74,17 +73,18 @@ impl PoolBuilder {
     /// `InvalidConfig` for a bad setting, `RegistryUnavailable` if the file can't be read or written, and
     /// `RegistryCorrupt` if it is of a newer format.
     pub fn open(self) -> Result<Pool> {
-        let Self { size, timeout, .. } = self;
-        if !(1..=Pool::MAX_IDS).contains(&size) {
-            return Err(Error::config(format!("`size` is {size}, and must be from 1 to {}.", Pool::MAX_IDS)));
-        }
-        if !(Duration::from_millis(1)..=LONGEST_TIMEOUT).contains(&timeout) {
-            return Err(Error::config(format!("`timeout` is {timeout:?}, and must be from 1ms to 1h.")));
-        }
+        let size = self.size.parse("`size`", |text| number(text, 1..=Pool::MAX_IDS))?;
+        let timeout = self.timeout.parse("`timeout`", parse_timeout)?;
         let address = Address::new(&self.services, self.token.as_deref())?;
         let file = self.path.as_deref().map(PoolFile::at).transpose()?;
         Pool::open(Config { address, file, size, timeout })
     }
+}
+
+fn parse_timeout(text: &str) -> Result<Duration> {
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(3600);
+    let timeout = Some(parse_duration(text)?).filter(|timeout| allowed.contains(timeout));
+    timeout.ok_or_else(|| Error::config(format!("{text} is not from 1ms to 1h.")))
 }
 
 impl fmt::Debug for PoolBuilder {

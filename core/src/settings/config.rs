@@ -232,7 +232,7 @@ fn expected(text: &str, what: &str) -> Error {
     Error::config(format!("{} is not {what}.", quoted(text)))
 }
 
-fn number(text: &str, allowed: RangeInclusive<u64>) -> Result<u64> {
+pub(crate) fn number(text: &str, allowed: RangeInclusive<u64>) -> Result<u64> {
     text.parse().ok().filter(|number| allowed.contains(number)).ok_or_else(|| {
         expected(text, &format!("a whole number from {} to {}", allowed.start(), allowed.end()))
     })

@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+#[cfg(feature = "pool")]
+pub(crate) use config::number;
 pub(crate) use config::{Config, NamespaceSettings, OnClockBack, WorkerChoice, check_name};
 pub(crate) use location::Location;
 pub use value::SettingValue;
@@ -34,6 +36,7 @@ macro_rules! settings {
     ($($(#[$doc:meta])* $name:ident,)*) => {
         impl Settings {
             /// The name of every setting.
+            #[doc(hidden)]
             pub const NAMES: &[&str] = &[$(stringify!($name),)*];
 
             $(
@@ -119,6 +122,7 @@ impl Settings {
     }
 
     /// Marks a command that a person runs, which only warns of the default registry inside a fleet.
+    #[doc(hidden)]
     pub fn one_off(mut self) -> Self {
         self.one_off = true;
         self
@@ -192,21 +196,13 @@ impl Settings {
 
     /// Parses a setting, if it is given here or in the environment.
     fn read<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
-        let (source, value) = match self.given.get(name) {
-            Some(value) => (format!("`{name}`"), value.text.clone()),
-            None => {
-                let variable = format!("SNOWMINT_{}", name.to_ascii_uppercase());
-                match std::env::var_os(&variable) {
-                    Some(value) if !value.to_string_lossy().trim().is_empty() => {
-                        (format!("`{name}` (from {variable})"), value)
-                    }
-                    _ => return Ok(None),
-                }
-            }
-        };
-        let text = value.to_str().ok_or_else(|| Error::config("it is not valid UTF-8."));
-        let parsed = text.and_then(|text| parse(text.trim()));
-        parsed.map(Some).map_err(|error| Error::config(format!("{source} is invalid: {}", error.message())))
+        if let Some(value) = self.given.get(name) {
+            return value.parse(&format!("`{name}`"), parse).map(Some);
+        }
+        let variable = format!("SNOWMINT_{}", name.to_ascii_uppercase());
+        let text = std::env::var_os(&variable).filter(|text| !text.to_string_lossy().trim().is_empty());
+        text.map(|text| SettingValue::new(text).parse(&format!("`{name}` (from {variable})"), parse))
+            .transpose()
     }
 }
 
@@ -215,7 +211,7 @@ impl fmt::Debug for Settings {
         let mut fields = f.debug_struct("Settings");
         for (name, value) in &self.given {
             // A URL may hold a password.
-            fields.field(name, if *name == "registry" { &"..." } else { &value.text });
+            fields.field(name, if *name == "registry" { &"..." } else { value });
         }
         fields.finish_non_exhaustive()
     }

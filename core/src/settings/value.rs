@@ -1,21 +1,35 @@
 //! The types that a setting can be given as.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::{Id, Layout, Reclaim, Timestamp};
+use crate::{Error, Id, Layout, Reclaim, Result, Timestamp};
 
 /// A setting's value: text, an integer, a `bool`, a `Duration`, a path, a time, an [`Id`] or a [`Layout`].
 #[derive(Clone)]
 pub struct SettingValue {
-    pub(super) text: OsString,
+    text: OsString,
     pub(super) layout: Option<Layout>,
 }
 
 impl SettingValue {
-    fn new(text: impl Into<OsString>) -> Self {
+    pub(super) fn new(text: impl Into<OsString>) -> Self {
         Self { text: text.into(), layout: None }
+    }
+
+    /// Parses the value. An error names `source`, which is where the value came from.
+    pub(crate) fn parse<T>(&self, source: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        let text = self.text.to_str().ok_or_else(|| Error::config("it is not valid UTF-8."));
+        let parsed = text.and_then(|text| parse(text.trim()));
+        parsed.map_err(|error| Error::config(format!("{source} is invalid: {}", error.message())))
+    }
+}
+
+impl fmt::Debug for SettingValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
     }
 }
 
