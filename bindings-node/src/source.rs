@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use snowmint::pool::Pool;
-use snowmint::{Counter, Error, ErrorKind, Generator, Id, Polled, Result, Wait};
+use snowmint::{Counter, Error, ErrorKind, Generator, Polled, Result, Wait};
 
 #[derive(Clone)]
 pub enum Source {
@@ -44,11 +44,9 @@ impl Source {
     /// Never blocks: gives between one and `max` numbers, or the time to sleep.
     pub fn poll(&self, wait: &mut Wait, max: usize) -> Result<Polled<Vec<u64>>> {
         Ok(match self {
-            Self::Counter(counter) => map_ready(counter.poll(wait, max)?, Iterator::collect),
-            Self::Pool(pool) => map_ready(pool.poll(wait)?, |id: Id| vec![id.into()]),
-            _ => {
-                map_ready(self.with_generator(|ids| ids.poll(wait, max))?, |run| run.map(u64::from).collect())
-            }
+            Self::Counter(counter) => counter.poll(wait, max)?.map(Iterator::collect),
+            Self::Pool(pool) => pool.poll(wait)?.map(|id| vec![id.into()]),
+            _ => self.with_generator(|ids| ids.poll(wait, max))?.map(|run| run.map(u64::from).collect()),
         })
     }
 
@@ -72,16 +70,7 @@ impl Source {
     pub fn with_generator<T>(&self, mut call: impl FnMut(&Generator) -> Result<T>) -> Result<T> {
         match self {
             Self::Generator(generator) => call(generator),
-            Self::ProcessWide => loop {
-                let generator = snowmint::global()?;
-                match call(&generator) {
-                    // Another thread has closed it since, and its successor takes the call.
-                    Err(error)
-                        if error.kind() == ErrorKind::Closed
-                            && !Arc::ptr_eq(&generator, &snowmint::global()?) => {}
-                    outcome => return outcome,
-                }
-            },
+            Self::ProcessWide => snowmint::with_global(|generator| call(generator)),
             Self::Counter(_) | Self::Pool(_) => Err(not_a("generator")),
         }
     }
@@ -96,11 +85,4 @@ impl Source {
 
 fn not_a(expected: &str) -> Error {
     Error::new(ErrorKind::InvalidConfig, format!("this call needs a {expected}"))
-}
-
-fn map_ready<T, U>(polled: Polled<T>, convert: impl FnOnce(T) -> U) -> Polled<U> {
-    match polled {
-        Polled::Ready(value) => Polled::Ready(convert(value)),
-        Polled::RetryAfter(delay) => Polled::RetryAfter(delay),
-    }
 }

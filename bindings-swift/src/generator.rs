@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use snowmint::{ErrorKind, Generator, Timestamp};
+use snowmint::{Generator, Timestamp};
 
 use crate::layout::{Fields, Span};
 use crate::{Budget, Given, Result, Step, events, packed, settings};
@@ -90,14 +90,7 @@ fn shared_next() -> Result<i64> {
 #[uniffi::export]
 fn shared_poll(budget: &Budget) -> Result<Step> {
     events::listen();
-    let poll = |wait: &mut _| loop {
-        match snowmint::global()?.poll(wait, 1) {
-            // Another thread closed or replaced it, and it reopens on use.
-            Err(error) if error.kind() == ErrorKind::Closed => {}
-            polled => return polled,
-        }
-    };
-    budget.step(poll, |run| run.first().get())
+    budget.step(|wait| snowmint::with_global(|ids| ids.poll(wait, 1)), |run| run.first().get())
 }
 
 #[uniffi::export]

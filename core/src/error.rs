@@ -17,6 +17,7 @@ macro_rules! error_kinds {
 
         impl ErrorKind {
             /// Every kind.
+            #[doc(hidden)]
             pub const ALL: &[ErrorKind] = &[$(ErrorKind::$kind,)*];
 
             /// The kind's name, which is the same in every language.

@@ -18,6 +18,7 @@
 //! | `etcd`, `postgres`, `zookeeper`, `all-stores` | registries for a fleet |
 //! | `pool` | IDs fetched from the HTTP service, for clients that hold no worker |
 
+// Items marked `doc(hidden)` serve the command and the bindings, which pin this crate's exact version.
 #![warn(missing_docs)]
 
 mod as_text;
@@ -50,7 +51,9 @@ pub use clock::{Clock, ManualClock};
 pub use counter::Counter;
 pub use error::{Error, ErrorKind, Result};
 pub use events::on_event;
-pub use generator::{Generator, Run, State, Status, close, close_all, configure, global, next, try_next};
+pub use generator::{
+    Generator, Run, State, Status, close, close_all, configure, global, next, try_next, with_global,
+};
 pub use id::{Bounds, Decoded, Id, Layout, parse_id};
 #[cfg(feature = "pool")]
 pub use pool::Pool;

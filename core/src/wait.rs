@@ -16,6 +16,14 @@ pub enum Polled<T> {
 }
 
 impl<T> Polled<T> {
+    /// Converts the result, if it is ready.
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Polled<U> {
+        match self {
+            Self::Ready(value) => Polled::Ready(convert(value)),
+            Self::RetryAfter(pause) => Polled::RetryAfter(pause),
+        }
+    }
+
     pub(crate) fn ready(self) -> Option<T> {
         match self {
             Self::Ready(value) => Some(value),

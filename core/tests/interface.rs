@@ -45,7 +45,6 @@ items! {
     on_event => fn(fn(Level, &str));
     parse_id => fn(&str) -> Result<u64>;
     parse_duration => fn(&str) -> Result<Duration>;
-    format_duration => fn(Duration) -> String;
 
     Generator::MAX_BATCH => usize;
     Generator::builder => fn() -> Settings;
@@ -53,7 +52,6 @@ items! {
     Generator::try_next => fn(&Generator) -> Result<Option<Id>>;
     Generator::next_batch => fn(&Generator, usize) -> Result<Vec<Id>>;
     Generator::fill => fn(&Generator, &mut [Id]) -> Result<()>;
-    Generator::check_batch => fn(i128) -> Result<usize>;
     Generator::poll => fn(&Generator, &mut Wait, usize) -> Result<Polled<Run>>;
     Generator::poll_open => fn(&Generator, &mut Wait) -> Result<Polled<()>>;
     Generator::namespace => fn(&Generator) -> Result<&Namespace>;
@@ -65,6 +63,7 @@ items! {
     Generator::close => fn(&Generator) -> Result<()>;
     Run::first => fn(&Run) -> Id;
     Run::step => fn(&Run) -> u64;
+    |polled| polled.map(drop) => fn(Polled<Run>) -> Polled<()>;
     |polled| match polled { Polled::Ready(()) => Duration::ZERO, Polled::RetryAfter(pause) => pause } => fn(Polled<()>) -> Duration;
     |state| match state { State::Ok | State::Coasting | State::Stopped => state.name() } => fn(State) -> &'static str;
 
@@ -75,10 +74,8 @@ items! {
     Counter::poll => fn(&Counter, &mut Wait, usize) -> Result<Polled<Range<u64>>>;
     Counter::poll_open => fn(&Counter, &mut Wait) -> Result<Polled<()>>;
     Counter::name => fn(&Counter) -> &str;
-    Counter::store_waits => fn(&Counter) -> u64;
     Counter::close => fn(&Counter);
 
-    Settings::NAMES => &[&str];
     Settings::new => fn() -> Settings;
     Settings::set => fn(&mut Settings, &str, String) -> Result<()>;
     [
@@ -89,7 +86,6 @@ items! {
     ] => [fn(Settings, SettingValue) -> Settings; 19];
     Settings::clock => fn(Settings, ManualClock) -> Settings;
     Settings::store => fn(Settings, MemoryStore) -> Settings;
-    Settings::one_off => fn(Settings) -> Settings;
     Settings::to_layout => fn(&Settings) -> Result<Layout>;
     Settings::check => fn(&Settings) -> Result<()>;
     [Settings::open, Settings::open_lazily] => [fn(&Settings) -> Result<Generator>; 2];
@@ -106,7 +102,6 @@ items! {
     Registry::release => fn(&Registry, u64) -> Result<bool>;
     Registry::retire => fn(&Registry, u64) -> Result<Timestamp>;
     Registry::create_counter => fn(&Registry, &str, u64, Option<u64>) -> Result<bool>;
-    Registry::clock_skew => fn(&Registry) -> Result<Option<i64>>;
     Registry::doctor => fn(&Registry) -> Vec<Finding>;
     Fence::until => fn(Fence, Timestamp) -> Fence;
     Fence::advance => fn(Fence, &str, u64) -> Fence;
@@ -168,7 +163,6 @@ items! {
     [uid::uuid7, uid::uuid4] => [fn() -> Uuid; 2];
     uid::token => fn() -> String;
     uid::decode => fn(&str) -> Result<DecodedUid>;
-    uid::looks_like => fn(&str) -> bool;
     Ulid::encode => fn(Ulid) -> Text<26>;
     Ulid::created_at => fn(Ulid) -> Option<Timestamp>;
     Ulid::as_u128 => fn(Ulid) -> u128;
@@ -297,7 +291,7 @@ fn the_names_that_programs_match_on_stay() {
         PoolEmpty,
         Closed,
     ];
-    assert!(kinds.iter().all(|kind| ErrorKind::ALL.contains(kind) && kind.name() == format!("{kind:?}")));
+    assert!(kinds.iter().all(|kind| kind.name() == format!("{kind:?}")));
     let workers = [
         WorkerState::Free,
         WorkerState::Held,

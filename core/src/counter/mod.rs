@@ -97,10 +97,7 @@ impl Counter {
     /// # Errors
     /// `CounterNotFound`, `Closed` and the store's.
     pub fn poll_open(&self, wait: &mut Wait) -> Result<Polled<()>> {
-        Ok(match self.poll_blocks(wait, 0)? {
-            Polled::Ready(_) => Polled::Ready(()),
-            Polled::RetryAfter(pause) => Polled::RetryAfter(pause),
-        })
+        Ok(self.poll_blocks(wait, 0)?.map(drop))
     }
 
     /// The counter's name.
@@ -109,6 +106,7 @@ impl Counter {
     }
 
     /// How many calls in this process found no block in hand, and had to wait for the store.
+    #[doc(hidden)]
     pub fn store_waits(&self) -> u64 {
         self.blocks.get_checked().map_or(0, |blocks| blocks.store_waits())
     }

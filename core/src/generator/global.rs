@@ -1,14 +1,23 @@
 //! The process-wide generator.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
 use once_cell::race::OnceBox;
 
+use super::Engine;
+use crate::fork::PerProcess;
 use crate::{ErrorKind, Generator, Id, Result, Settings};
 
 /// Neither this nor the cell inside it has a lock, which a forked child could inherit held.
 static CURRENT: ArcSwapOption<Slot> = ArcSwapOption::const_empty();
+
+thread_local! {
+    /// The engine that this thread minted from last, since reading `CURRENT` costs more than minting. It needs
+    /// no check: one that was replaced has been closed, and gives nothing.
+    static RECENT: PerProcess<RefCell<Arc<Engine>>> = const { PerProcess::new() };
+}
 
 #[derive(Default)]
 struct Slot {
@@ -29,7 +38,10 @@ struct Slot {
 /// ```
 #[inline]
 pub fn next() -> Result<Id> {
-    with_current(|generator| generator.next())
+    match take() {
+        Some(id) => Ok(id),
+        None => mint_slowly(Generator::next),
+    }
 }
 
 /// [`Generator::try_next`] on the process-wide generator.
@@ -38,7 +50,10 @@ pub fn next() -> Result<Id> {
 /// Those of [`next`].
 #[inline]
 pub fn try_next() -> Result<Option<Id>> {
-    with_current(|generator| generator.try_next())
+    match take() {
+        Some(id) => Ok(Some(id)),
+        None => mint_slowly(Generator::try_next),
+    }
 }
 
 /// The present process-wide generator, which may not have opened yet. [`configure`] and [`close`] close it.
@@ -46,7 +61,7 @@ pub fn try_next() -> Result<Option<Id>> {
 /// # Errors
 /// `InvalidConfig`.
 pub fn global() -> Result<Arc<Generator>> {
-    with_current(|generator| Ok(Arc::clone(generator)))
+    with_global(|generator| Ok(Arc::clone(generator)))
 }
 
 /// Sets the process-wide generator's settings, and closes it if it is open.
@@ -83,7 +98,26 @@ fn close_slot(slot: Option<Arc<Slot>>) -> Result<()> {
 }
 
 #[inline]
-fn with_current<T>(call: impl Fn(&Arc<Generator>) -> Result<T>) -> Result<T> {
+fn take() -> Option<Id> {
+    RECENT.try_with(|recent| recent.get()?.borrow().take()).ok()?
+}
+
+#[cold]
+fn mint_slowly<T>(mint: fn(&Generator) -> Result<T>) -> Result<T> {
+    with_global(|generator| {
+        if let Some(engine) = generator.engine.get() {
+            // A thread that is ending has no cache, and needs none.
+            let _ = RECENT.try_with(|recent| {
+                recent.get_or_init(|| RefCell::new(Arc::clone(engine))).replace(Arc::clone(engine));
+            });
+        }
+        mint(generator)
+    })
+}
+
+/// Calls the process-wide generator, and calls its successor if another thread closes it meanwhile.
+#[doc(hidden)]
+pub fn with_global<T>(mut call: impl FnMut(&Arc<Generator>) -> Result<T>) -> Result<T> {
     loop {
         let current = CURRENT.load();
         let Some(slot) = current.as_ref() else {

@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use engine::Engine;
 pub use exit::close_all;
-pub use global::{close, configure, global, next, try_next};
+pub use global::{close, configure, global, next, try_next, with_global};
 pub(crate) use keeper::Keeper;
 use once_cell::race::OnceBox;
 pub use run::Run;
@@ -117,10 +117,8 @@ impl Generator {
         Ok(())
     }
 
-    /// Checks the size of a batch.
-    ///
-    /// # Errors
-    /// `InvalidConfig` below 0 or above [`MAX_BATCH`](Self::MAX_BATCH).
+    /// Checks the size of a batch, given in any language's integer type.
+    #[doc(hidden)]
     pub fn check_batch(count: i128) -> Result<usize> {
         usize::try_from(count).ok().filter(|count| *count <= Self::MAX_BATCH).ok_or_else(|| {
             Error::config(format!("`count` is {count}, but a batch has 0 to {} IDs.", Self::MAX_BATCH))

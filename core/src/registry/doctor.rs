@@ -48,8 +48,7 @@ impl Session {
         let Some(clock) = self.store_clock()? else {
             return Ok(Finding::new("clock skew", Verdict::Ok, "this store has no clock to compare with."));
         };
-        let (skew, limit) =
-            (Duration::from_millis(self.skew_ms(&clock).unsigned_abs()), self.skew_limit(&status.namespace));
+        let (skew, limit) = (self.skew(&clock), self.skew_limit(&status.namespace));
         let found = format!(
             "this host's clock is {} from the store's, and {} is allowed.",
             roughly(skew),

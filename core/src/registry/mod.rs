@@ -154,14 +154,6 @@ impl Registry {
         self.run(|session| session.create_counter(name, start, end))
     }
 
-    /// How many milliseconds this host's clock is ahead of the store's, if the store has one.
-    ///
-    /// # Errors
-    /// The store's.
-    pub fn clock_skew(&self) -> Result<Option<i64>> {
-        self.run(|session| Ok(session.store_clock()?.map(|clock| session.skew_ms(&clock))))
-    }
-
     /// Checks reach, permissions, the clock, the workers, the layout's end and the store's own settings.
     pub fn doctor(&self) -> Vec<Finding> {
         let failed = |error: Error| vec![Finding::new("read", Verdict::Failed, error.to_string())];

@@ -40,10 +40,10 @@ impl Session {
         }))
     }
 
-    /// How many milliseconds this host is ahead of the store, beyond what the reading leaves in doubt.
-    pub(super) fn skew_ms(&self, store: &StoreClock) -> i64 {
+    /// How far this host is from the store, beyond what the reading leaves in doubt.
+    pub(super) fn skew(&self, store: &StoreClock) -> Duration {
         let (before, now, after) = self.bracketed_now();
-        now.unix_ms() - now.clamp(store.earliest(before), store.latest(after)).unix_ms()
+        now.since(store.latest(after)).max(store.earliest(before).since(now))
     }
 
     pub(super) fn skew_limit(&self, namespace: &Namespace) -> Duration {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Barrier};
 use std::time::{Duration, SystemTime};
 
 use snowmint::ErrorKind::{ClockBackwards, ClockSkew, NamespaceMismatch, TimeOutOfRange};
+use snowmint::store::Verdict;
 use snowmint::{Clock, ManualClock, State, Timestamp};
 
 use crate::rig::{Rig, at, mint, ms, refused};
@@ -153,7 +154,9 @@ fn a_skewed_host_can_neither_claim_nor_renew() {
     for (offset_ms, side) in [(40_000, "ahead of"), (-40_000, "behind")] {
         let skewed = rig.settings().clock(ManualClock::new(at(offset_ms)));
         refused(skewed.open(), ClockSkew, &[side, "30s"]);
-        assert!((skewed.connect().unwrap().clock_skew().unwrap().unwrap() - offset_ms).abs() < 5000);
+        let findings = skewed.connect().unwrap().doctor();
+        let skew = findings.iter().find(|finding| finding.check == "clock skew").unwrap();
+        assert!(skew.verdict == Verdict::Failed && skew.detail.contains("is 40s from"), "{skew:?}");
     }
     refused(rig.settings().max_clock_skew("31s").open(), NamespaceMismatch, &["max_clock_skew"]);
     refused(

@@ -190,4 +190,11 @@ fn the_process_wide_generator_reopens_and_keeps_its_settings_after_a_bad_configu
     rig.set_time(1);
     assert!(snowmint::next().unwrap() > first);
     assert_eq!(snowmint::global().unwrap().status().workers, [9]);
+
+    // This thread has the old generator at hand, with room in its tick, when another replaces it.
+    let worker_of_next = || Layout::default().decode(snowmint::next().unwrap()).unwrap().worker;
+    assert_eq!([worker_of_next(), worker_of_next()], [9, 9]);
+    let successor = rig.settings().worker(3);
+    std::thread::spawn(|| snowmint::configure(successor)).join().unwrap().unwrap();
+    assert_eq!([worker_of_next(), worker_of_next()], [3, 3]);
 }

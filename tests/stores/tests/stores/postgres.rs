@@ -1,10 +1,10 @@
 //! PostgreSQL's roles, TLS, durability and standbys.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use snowmint::ErrorKind::{ClockSkew, RegistryUnavailable, Unauthorized};
 use snowmint::store::{self, Verdict};
-use snowmint_store_tests::{Fixture, Kind, settings};
+use snowmint_store_tests::{Fixture, Kind, PATIENT, settings};
 use snowmint_test_support::{Certificates, Options, Postgres, wait_for, wait_until};
 
 use crate::helpers::*;
@@ -148,8 +148,10 @@ fn a_unix_socket_and_a_schema_can_be_named() {
 fn a_server_with_a_wild_clock_gives_no_worker() {
     let postgres = Postgres::start_with(Options::new().clock_offset("+2h"));
     assert_error(mint(&postgres.url()), ClockSkew, "");
-    let ahead = settings(&postgres.url()).connect().unwrap().clock_skew().unwrap().unwrap();
-    assert!((-7_260_000..-7_140_000).contains(&ahead), "{ahead}");
+    let store_time = store::open(&postgres.url(), PATIENT).unwrap().clock("default").unwrap().unwrap().time;
+    let ahead = store_time.duration_since(SystemTime::now()).unwrap();
+    assert!((7140..7260).contains(&ahead.as_secs()), "{ahead:?}");
+    assert_finding(&postgres.url(), "clock skew", Verdict::Failed, "Mend the time sync");
 }
 
 #[test]
