@@ -2,16 +2,15 @@
 
 use std::ffi::CStr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
-use snowmint::Wait;
+use pyo3::types::{PyDict, PyList};
+use snowmint::{Polled, Wait};
 
 use crate::arguments;
 use crate::errors::OrRaise;
 use crate::hot::{self, Minter};
-use crate::minting::{self, Source, unless_ready};
+use crate::minting::{self, Source};
 use crate::waiting::{Call, Operation, in_thread, wait_for, without_gil};
 
 /// Short, unique numbers from a named counter in the registry. It needs no clock.
@@ -51,29 +50,12 @@ impl Counter {
         wait_for(py, self.shutdown())
     }
 
-    fn __enter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyTuple>) -> PyResult<()> {
-        self.close(py)
-    }
-
-    fn __iter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
     fn __next__(&self, py: Python<'_>) -> PyResult<i64> {
         minting::next(py, &self.0)
     }
 
     fn __repr__(&self) -> String {
         format!("<snowmint.Counter name='{}'>", self.0.name())
-    }
-
-    fn __reduce__(&self) -> PyResult<()> {
-        Err(crate::refuse_copy("Counter"))
     }
 
     #[staticmethod]
@@ -132,7 +114,7 @@ impl Source for snowmint::Counter {
         self.next_batch(0).map(drop)
     }
 
-    fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Option<Duration>> {
-        Ok(unless_ready(self.poll(wait, max)?, |block| into.extend(block.map(u64::cast_signed))))
+    fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Polled<()>> {
+        Ok(self.poll(wait, max)?.map(|block| into.extend(block.map(u64::cast_signed))))
     }
 }

@@ -2,16 +2,15 @@
 
 use std::ffi::CStr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
-use snowmint::{Bounds, Decoded, Id, Namespace, Status, Wait};
+use pyo3::types::{PyDict, PyList};
+use snowmint::{Bounds, Decoded, Id, Namespace, Polled, Status, Wait};
 
 use crate::arguments;
 use crate::errors::OrRaise;
 use crate::hot::{self, Minter};
-use crate::minting::{self, Source, unless_ready};
+use crate::minting::{self, Source};
 use crate::reports::Report;
 use crate::waiting::{Call, Operation, in_thread, wait_for, without_gil};
 
@@ -73,19 +72,6 @@ impl Generator {
         wait_for(py, self.release())
     }
 
-    fn __enter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyTuple>) -> PyResult<()> {
-        self.close(py)
-    }
-
-    fn __iter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
     fn __next__(&self, py: Python<'_>) -> PyResult<i64> {
         minting::next(py, &self.0)
     }
@@ -97,10 +83,6 @@ impl Generator {
         Ok(format!(
             "<snowmint.Generator namespace='{name}' layout='{layout}' workers={workers:?} state='{state}'>"
         ))
-    }
-
-    fn __reduce__(&self) -> PyResult<()> {
-        Err(crate::refuse_copy("Generator"))
     }
 
     #[staticmethod]
@@ -156,7 +138,7 @@ impl Source for snowmint::Generator {
         self.next_batch(0).map(drop)
     }
 
-    fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Option<Duration>> {
-        Ok(unless_ready(self.poll(wait, max)?, |run| into.extend(run.map(Id::get))))
+    fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Polled<()>> {
+        Ok(self.poll(wait, max)?.map(|run| into.extend(run.map(Id::get))))
     }
 }

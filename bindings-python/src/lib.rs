@@ -59,11 +59,3 @@ mod native {
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }
-
-/// What `pickle` and `copy` raise for an object whose copy would repeat its IDs.
-fn refuse_copy(class: &str) -> PyErr {
-    pyo3::exceptions::PyTypeError::new_err(format!(
-        "a snowmint.{class} can't be pickled or copied, since the copy would repeat its IDs. \
-         Pass its settings instead, and open one in each process"
-    ))
-}

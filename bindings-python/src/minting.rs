@@ -19,18 +19,7 @@ pub(crate) trait Source: Send + Sync + 'static {
     }
 
     /// Appends from 1 to `max` numbers, or says how long to sleep first.
-    fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Option<Duration>>;
-}
-
-/// The body of [`Source::take`], given what the source's poll returned.
-pub(crate) fn unless_ready<T>(polled: Polled<T>, use_ready: impl FnOnce(T)) -> Option<Duration> {
-    match polled {
-        Polled::Ready(value) => {
-            use_ready(value);
-            None
-        }
-        Polled::RetryAfter(delay) => Some(delay),
-    }
+    fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Polled<()>>;
 }
 
 #[inline]
@@ -55,7 +44,7 @@ pub(crate) fn batch(source: Arc<impl Source>, count: usize) -> impl Operation<Ve
         }
         let goal = count.min(taken.len() + STEP);
         while taken.len() < goal {
-            if let Some(delay) = source.take(&mut wait, goal - taken.len(), &mut taken)? {
+            if let Polled::RetryAfter(delay) = source.take(&mut wait, goal - taken.len(), &mut taken)? {
                 return Ok(Polled::RetryAfter(delay));
             }
             // The budget bounds the wait for one number. A large batch may take as long as it needs.

@@ -3,17 +3,16 @@
 use std::ffi::CStr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyMapping, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyMapping, PyString};
 use snowmint::pool::PoolBuilder;
 use snowmint::{Id, Polled, Wait};
 
 use crate::arguments::{self, wrong_type};
 use crate::errors::{OrRaise, invalid_config};
 use crate::hot::Minter;
-use crate::minting::{self, Source, unless_ready};
+use crate::minting::{self, Source};
 use crate::waiting::{Call, Operation, in_thread, wait_for, without_gil};
 
 /// Ready-minted IDs from `snowmint serve`, for processes that are too many, or too often offline, to hold a worker.
@@ -66,29 +65,12 @@ impl Pool {
         wait_for(py, self.shutdown())
     }
 
-    fn __enter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyTuple>) -> PyResult<()> {
-        self.close(py)
-    }
-
-    fn __iter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
     fn __next__(&self, py: Python<'_>) -> PyResult<i64> {
         minting::next(py, &self.0)
     }
 
     fn __repr__(&self) -> String {
         format!("<snowmint.{:?}>", self.0)
-    }
-
-    fn __reduce__(&self) -> PyResult<()> {
-        Err(crate::refuse_copy("Pool"))
     }
 
     #[staticmethod]
@@ -162,12 +144,7 @@ fn opening(
     }
     // Wrapped by the caller's thread, since dropping the wrapper involves Python.
     let mut open = in_thread(move || builder.open());
-    Ok(move || {
-        Ok(match open()? {
-            Polled::Ready(pool) => Polled::Ready(Pool(Arc::new(pool))),
-            Polled::RetryAfter(delay) => Polled::RetryAfter(delay),
-        })
-    })
+    Ok(move || Ok(open()?.map(|pool| Pool(Arc::new(pool)))))
 }
 
 fn urls(service: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
@@ -212,7 +189,7 @@ impl Source for snowmint::pool::Pool {
         Ok(self.try_next()?.map(Id::get))
     }
 
-    fn take(&self, wait: &mut Wait, _max: usize, into: &mut Vec<i64>) -> snowmint::Result<Option<Duration>> {
-        Ok(unless_ready(self.poll(wait)?, |id| into.push(id.get())))
+    fn take(&self, wait: &mut Wait, _max: usize, into: &mut Vec<i64>) -> snowmint::Result<Polled<()>> {
+        Ok(self.poll(wait)?.map(|id| into.push(id.get())))
     }
 }

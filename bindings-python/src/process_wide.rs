@@ -1,11 +1,10 @@
 //! The process-wide generator.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use snowmint::{ErrorKind, Id, Polled, Status};
+use snowmint::{Id, Status};
 
 use crate::arguments;
 use crate::errors::OrRaise;
@@ -15,7 +14,7 @@ use crate::waiting::{Call, Operation, in_thread, wait_for};
 /// What `next()` falls back on when no ID is ready.
 #[pyfunction]
 pub(crate) fn wait_for_next(py: Python<'_>) -> PyResult<i64> {
-    Ok(wait_for(py, batch(1)?)?[0])
+    Ok(wait_for(py, batch(1))?[0])
 }
 
 /// Return a new ID from the process-wide generator, or None if that would mean waiting.
@@ -27,12 +26,12 @@ pub(crate) fn try_next() -> PyResult<Option<i64>> {
 /// Return a list of `count` increasing IDs from the process-wide generator: 10 million at most.
 #[pyfunction]
 pub(crate) fn next_batch<'py>(count: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
-    crate::hot::list(count.py(), &wait_for(count.py(), batch(arguments::count(count)?)?)?)
+    crate::hot::list(count.py(), &wait_for(count.py(), batch(arguments::count(count)?))?)
 }
 
 #[pyfunction]
 pub(crate) fn minting(count: &Bound<'_, PyAny>) -> PyResult<Call> {
-    Ok(Call::listing(batch(arguments::count(count)?)?))
+    Ok(Call::listing(batch(arguments::count(count)?)))
 }
 
 /// Return the process-wide generator's state and counts. It is "stopped" until its first use.
@@ -80,21 +79,15 @@ pub(crate) fn close_all(py: Python<'_>) -> PyResult<()> {
 }
 
 /// If another thread closes or replaces the generator meanwhile, the batch starts again on the new one.
-fn batch(count: usize) -> PyResult<impl Operation<Vec<i64>>> {
-    let mut generator = snowmint::global().or_raise()?;
-    let mut attempt = crate::minting::batch(Arc::clone(&generator), count);
-    Ok(move || match attempt() {
-        Err(error) if error.kind() == ErrorKind::Closed => {
-            let successor = snowmint::global()?;
-            if Arc::ptr_eq(&successor, &generator) {
-                return Err(error);
-            }
-            generator = successor;
-            attempt = crate::minting::batch(Arc::clone(&generator), count);
-            Ok(Polled::RetryAfter(Duration::ZERO))
-        }
-        polled => polled,
-    })
+fn batch(count: usize) -> impl Operation<Vec<i64>> {
+    let mut attempt = None;
+    move || {
+        snowmint::with_global(|current| {
+            attempt.take_if(|(generator, _)| !Arc::ptr_eq(generator, current));
+            let start = || (Arc::clone(current), crate::minting::batch(Arc::clone(current), count));
+            attempt.get_or_insert_with(start).1()
+        })
+    }
 }
 
 fn configuration(settings: Option<&Bound<'_, PyDict>>) -> PyResult<impl Operation<()> + use<>> {

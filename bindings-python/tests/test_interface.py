@@ -35,9 +35,9 @@ def describe(node, prefix=""):
 
 def interface():
     """Reads the typed sources. stubtest checks that the compiled module agrees with its stub."""
-    files = sorted([*PACKAGE.glob("*.py"), *PACKAGE.glob("*.pyi")])
+    files = sorted({*PACKAGE.glob("*.py"), *PACKAGE.glob("*.pyi")} - {PACKAGE / "_methods.py"})
     nodes = [node for path in files for node in ast.parse(path.read_text()).body]
-    named = [node for node in nodes if getattr(node, "name", None) in [*PUBLIC, "_PoolOptions"]]
+    named = [node for node in nodes if getattr(node, "name", None) in [*PUBLIC, "_PoolOptions", "_Source"]]
     assert {node.name for node in named} >= set(PUBLIC)
     return [line for node in named for line in describe(node)]
 

@@ -5,7 +5,7 @@
 Every call that can wait has a form that ends in `_async`. Events go to the logger "snowmint".
 """
 
-from . import _lifecycle
+from . import _lifecycle, _methods  # noqa: F401
 from ._asyncio import (
     close_async,
     configure_async,

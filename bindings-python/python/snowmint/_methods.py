@@ -1,0 +1,108 @@
+"""The methods of the compiled classes that are written in Python: their protocols and their async forms.
+
+They are added to the classes, since a subclass would slow every `next()` down.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar
+
+from ._asyncio import finish
+from ._native import Counter, Generator, Pool
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._native import Call, _PoolOptions, _Reply, _Service
+    from ._settings import Settings
+
+T = TypeVar("T")
+
+
+def _methods_of(*classes: type) -> Callable[[T], T]:
+    def add(methods: T) -> T:
+        for name, method in vars(methods).items():
+            if callable(method) or isinstance(method, staticmethod):
+                for target in classes:
+                    setattr(target, name, method)
+        return methods
+
+    return add
+
+
+@_methods_of(Generator, Counter, Pool)
+class _Source:
+    async def next_async(self: Any) -> int:
+        """`next()`, without blocking the event loop."""
+        ready: int | None = self.try_next()
+        if ready is not None:
+            return ready
+        batch: list[int] = await finish(self._minting(1))
+        return batch[0]
+
+    async def close_async(self: Any) -> None:
+        """`close()`, without blocking the event loop."""
+        await finish(self._closing())
+
+    def __enter__(self: T) -> T:
+        return self
+
+    def __exit__(self: Any, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self: T) -> T:
+        return self
+
+    async def __aexit__(self: Any, *exception: object) -> None:
+        await self.close_async()
+
+    def __iter__(self: T) -> T:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"a snowmint.{type(self).__name__} can't be pickled or copied, since the copy would repeat "
+            "its IDs. Pass its settings instead, and open one in each process"
+        )
+
+
+@_methods_of(Generator, Counter)
+class _Batches:
+    async def next_batch_async(self: Any, count: int) -> list[int]:
+        """`next_batch()`, without blocking the event loop."""
+        call: Call[list[int]] = self._minting(count)
+        return await finish(call)
+
+
+@_methods_of(Generator)
+class _Generator:
+    @staticmethod
+    async def open_async(**settings: Unpack[Settings]) -> Generator:
+        """`Generator()`, without blocking the event loop."""
+        return await finish(Generator._opening(settings))
+
+
+@_methods_of(Counter)
+class _Counter:
+    @staticmethod
+    async def open_async(name: str, **settings: Unpack[Settings]) -> Counter:
+        """`Counter()`, without blocking the event loop."""
+        return await finish(Counter._opening(name, settings))
+
+
+@_methods_of(Pool)
+class _Pool:
+    @staticmethod
+    async def open_async(service: _Service = None, **options: Unpack[_PoolOptions]) -> Pool:
+        """`Pool()`, without blocking the event loop."""
+        return await finish(Pool._opening(service, options))
+
+    async def fill_async(self: Any, count: int) -> int:
+        """`fill()`, without blocking the event loop."""
+        call: Call[int] = self._filling(count)
+        return await finish(call)
+
+    async def add_async(self: Any, reply: _Reply) -> int:
+        """`add()`, without blocking the event loop."""
+        call: Call[int] = self._adding(reply)
+        return await finish(call)
