@@ -21,6 +21,9 @@ const sapphire = new Snowflake(new Date("2026-01-01"));
 sapphire.workerId = 1n;
 sapphire.processId = 1n;
 const { uuid7 } = snowmint;
+const constantText = require("floor.node");
+const joined = ids.nextBatch(BURST).join("");
+const digits = joined.length / BURST;
 
 // Each has a loop of its own, so that V8 optimizes every call as it would in a user's program.
 const bursts = {
@@ -45,7 +48,17 @@ const bursts = {
     for (let i = 0; i < BURST; i++) out[i] = v7();
     return out;
   },
+  callFloor(out) {
+    for (let i = 0; i < BURST; i++) out[i] = constantText(0);
+    return out;
+  },
+  sliceFloor() {
+    const out = new Array(BURST);
+    for (let i = 0; i < BURST; i++) out[i] = joined.slice(i * digits, (i + 1) * digits);
+    return out;
+  },
 };
+const OURS = ["next", "batch", "processWide", "uuid7"];
 
 /** A fixed order would leave each burst the caches of the same forerunner every time. */
 function shuffled(items) {
@@ -67,11 +80,11 @@ function medians() {
       const made = burst(out);
       const elapsed = Number(process.hrtime.bigint() - started);
       if (round >= 0) samples[name].push(elapsed / BURST);
-      if (name !== "sapphire" && name !== "uuidPackage") end += minted.write(made.join(), end, "latin1") + 1;
+      if (OURS.includes(name)) end += minted.write(made.join(), end, "latin1") + 1;
     }
   }
   const all = minted.toString("latin1", 0, end - 1).split(",");
-  assert.equal(all.length, (WARM_UP_ROUNDS + ROUNDS) * BURST * 4);
+  assert.equal(all.length, (WARM_UP_ROUNDS + ROUNDS) * BURST * OURS.length);
   assert.equal(new Set(all).size, all.length, "an ID came twice");
   const median = (values) => rounded(values.sort((a, b) => a - b)[values.length >> 1]);
   return Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, median(values)]));
@@ -91,16 +104,13 @@ const peer = (name, call, value) => ({
   peer_value: value,
 });
 const snowflake = peer("@sapphire/snowflake", " with toString()", ns.sapphire);
-report({ name: "ids.next(), per call", unit: "ns", value: ns.next, ...snowflake, at_most: 0.4 });
-report({ name: "snowmint.next(), per call", unit: "ns", value: ns.processWide, ...snowflake });
-report({ name: "ids.nextBatch(1000), per ID", unit: "ns", value: ns.batch, ...snowflake, at_most: 0.2 });
-report({
-  name: "uuid7(), per call",
-  unit: "ns",
-  value: ns.uuid7,
-  ...peer("uuid", "", ns.uuidPackage),
-  at_most: 0.2,
-});
+const call = { floor: "a Node-API call in C that returns a constant string", floor_value: ns.callFloor };
+const slices = { floor: "slicing one string", floor_value: ns.sliceFloor };
+const time = (name, value, comparison) => report({ name, unit: "ns", value, ...comparison });
+time("ids.next(), per call", ns.next, { ...snowflake, ...call, at_most: 0.4 });
+time("snowmint.next(), per call", ns.processWide, { ...snowflake, ...call });
+time("ids.nextBatch(1000), per ID", ns.batch, { ...snowflake, ...slices, at_most: 0.2 });
+time("uuid7(), per call", ns.uuid7, { ...peer("uuid", "", ns.uuidPackage), ...call, at_most: 0.2 });
 
 const flags = ["--expose-gc", "--max-semi-space-size=1"];
 const footprint = [...flags, require.resolve("footprint.js"), "50000000", "10000"];

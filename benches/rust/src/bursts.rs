@@ -54,20 +54,24 @@ const FLOOR: &str = "cycle counter and atomic add";
 pub fn one_thread(settings: &Settings) {
     let (ids, ferroid, word) = (settings.open().unwrap(), ferroid(), AtomicU64::new(0));
     let snowflaked = snowflaked::sync::Generator::new(1);
-    let mut samples: [Samples; 4] = Default::default();
+    snowmint::configure(settings.clone()).unwrap();
+    let mut samples: [Samples; 5] = Default::default();
     for round in 0..ROUNDS {
         // The first after a sleep finds the caches cold, so they take turns.
-        for turn in round..round + 4 {
-            match turn % 4 {
+        for turn in round..round + 5 {
+            match turn % 5 {
                 0 => samples[0].burst(|| ids.next().unwrap().into()),
                 1 => samples[1].burst(&ferroid),
                 2 => samples[2].burst(|| snowflaked.generate()),
-                _ => samples[3].burst(|| floor(black_box(&word))),
+                3 => samples[3].burst(|| snowmint::next().unwrap().into()),
+                _ => samples[4].burst(|| floor(black_box(&word))),
             }
         }
         std::thread::sleep(GAP);
     }
-    let [ours, ferroid, snowflaked, floor] = samples.map(|samples| Samples::cost_ns(vec![samples]));
+    snowmint::close().unwrap();
+    let [ours, ferroid, snowflaked, process_wide, floor] =
+        samples.map(|samples| Samples::cost_ns(vec![samples]));
     for (peer, peer_value, at_most) in
         [(FERROID, ferroid, 1.5), ("snowflaked 1.0, sync", snowflaked, 1.0 / 3.0)]
     {
@@ -75,6 +79,9 @@ pub fn one_thread(settings: &Settings) {
             "peer_value": peer_value, "at_most": at_most, "floor": FLOOR, "floor_value": floor });
         println!("{row}");
     }
+    let row = json!({ "name": "snowmint::next(), one thread", "unit": "ns", "value": process_wide,
+        "peer": FERROID, "peer_value": ferroid, "floor": FLOOR, "floor_value": floor });
+    println!("{row}");
 }
 
 pub fn two_threads(settings: &Settings) {

@@ -47,6 +47,7 @@ struct Replies {
 
 func measure(in folder: URL, library: String) throws {
     let generator = try Generator(registry: folder.appending(path: "registry").path)
+    let counter = try Counter("floor", registry: "memory")
     let large = try Pool(path: folder.appending(path: "large.pool"))
     let small = try Pool(path: folder.appending(path: "small.pool"))
     var replies = Replies()
@@ -55,7 +56,9 @@ func measure(in folder: URL, library: String) throws {
     for _ in 0..<300_000 { _ = try large.next() }
 
     var (minted, pooled, pooledSmall, uuids) = (Series(), Series(), Series(), Series())
+    var counted = Series()
     for _ in 0..<rounds {
+        try counted.run { try counter.next() }
         try minted.run { try generator.next() }
         uuids.run { withUnsafeBytes(of: UUID().uuid) { $0.loadUnaligned(as: Int64.self) } }
         try pooled.run { try large.next() }
@@ -81,6 +84,8 @@ func measure(in folder: URL, library: String) throws {
     ]
     for (name, value, peer, peerValue, target) in rows {
         var row: [String: Any] = ["name": name, "unit": "ns", "value": value, "peer": peer, "peer_value": peerValue]
+        row["floor"] = "the crossing alone: Counter.next(), one atomic add"
+        row["floor_value"] = counted.median
         if let target { row["at_most"] = target }
         try report(row)
     }

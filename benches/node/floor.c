@@ -1,0 +1,27 @@
+// The cheapest Node-API call that takes an argument and returns an ID's worth of text.
+// The declarations are Node-API's stable ABI, so that no headers are needed.
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef void *Handle;
+int napi_get_cb_info(Handle env, Handle info, size_t *count, Handle *arguments, Handle *self, void **data);
+int napi_get_value_int32(Handle env, Handle value, int32_t *result);
+int napi_create_string_latin1(Handle env, const char *text, size_t length, Handle *result);
+int napi_create_function(Handle env, const char *name, size_t length, Handle (*body)(Handle, Handle), void *data,
+                         Handle *result);
+
+static Handle constant_text(Handle env, Handle info) {
+  size_t count = 1;
+  int32_t slot;
+  Handle argument, text;
+  napi_get_cb_info(env, info, &count, &argument, NULL, NULL);
+  napi_get_value_int32(env, argument, &slot);
+  napi_create_string_latin1(env, "130145923468034048", 18, &text);
+  return text;
+}
+
+Handle napi_register_module_v1(Handle env, Handle exports) {
+  napi_create_function(env, NULL, 0, constant_text, NULL, &exports);
+  return exports;
+}
