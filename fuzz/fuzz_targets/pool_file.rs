@@ -24,11 +24,14 @@ static ORIGINAL: LazyLock<Vec<u8>> = LazyLock::new(|| {
     bytes[..bytes.len() - CHECKSUM_BYTES].to_vec()
 });
 
+/// Where to write a number, and which.
+type Overwrite = (u8, [u8; 2]);
+
 fn open(folder: &Path) -> Result<Pool> {
     Pool::builder().path(folder.join("ids.pool")).open()
 }
 
-libfuzzer_sys::fuzz_target!(|input: (Vec<(u8, [u8; 2])>, u8, &[u8])| {
+libfuzzer_sys::fuzz_target!(|input: (Vec<Overwrite>, u8, &[u8])| {
     let (numbers, cut, tail) = input;
     let mut bytes = ORIGINAL.clone();
     for (at, seed) in numbers {

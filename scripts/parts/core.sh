@@ -15,11 +15,15 @@ run_tests() {
 }
 
 run_lint() {
-  need_apt shellcheck
+  need_apt shellcheck g++
   need_venv scripts "$ROOT/scripts/requirements.txt"
   cargo fmt --all --check
   cargo clippy --workspace --all-targets -- -D warnings
   cargo clippy -p snowmint --all-targets -- -D warnings
+  # The fuzz targets are outside the workspace, and use its versions.
+  cp Cargo.lock fuzz/Cargo.lock
+  cargo fmt --manifest-path fuzz/Cargo.toml --check
+  cargo clippy --manifest-path fuzz/Cargo.toml --target-dir "$TARGET" --all-targets -- -D warnings
   RUSTDOCFLAGS='-D warnings' cargo doc --no-deps -p snowmint --features pool
   if cargo tree -p snowmint -e normal --prefix none | grep -E '^(tokio|rustls) '; then
     fail "without features, the core must need no async runtime and no TLS"
