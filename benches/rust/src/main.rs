@@ -33,7 +33,7 @@ fn main() {
     let method = "Costs per call are medians of 1,000 interleaved bursts of 1,000 calls, 2 ms apart, which stays below \
                   the layout's cap of 4,096 IDs a millisecond. Rates are medians of five interleaved runs of 0.4 s. \
                   Snowmint runs on a directory registry with its default safeguards, and every ID is checked to be \
-                  above the one before.";
+                  above the one before. All are built with link-time optimization.";
     println!("{}", json!({ "method": method }));
     bursts::one_thread(&settings);
     bursts::two_threads(&settings);
