@@ -71,6 +71,14 @@ def test_a_bad_count_is_refused_and_mints_nothing(ids):
     assert ids.status().issued == 0
 
 
+def test_next_takes_no_arguments(ids):
+    for mint in (ids.next, snowmint.next):
+        with pytest.raises(TypeError, match="no arguments"):
+            mint(5)
+        with pytest.raises(TypeError, match="no keyword arguments"):
+            mint(count=5)
+
+
 def test_bad_ids_and_times(ids):
     for decode in (snowmint.decode, ids.decode):
         for value in [None, True, b"1", [1], 1.0]:
