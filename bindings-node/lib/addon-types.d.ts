@@ -26,6 +26,7 @@ export interface Hot {
 }
 
 export interface Addon {
+  readonly IDS_PER_CALL: number;
   readonly MAX_BATCH: number;
   readonly MAX_POOL: number;
   setUp(

@@ -8,32 +8,13 @@ const values = require("./values.js");
 /** @import { Joined } from "./addon-types.js" */
 /** @typedef {{number: number}} Slot */
 
-/**
- * The most IDs that one call of the addon mints. They are slices of one string, which lives as long as any of
- * them. An async batch also yields to the event loop after so many.
- */
-const IDS_PER_CALL = 1024;
-
-const { MAX_BATCH } = addon;
+const { IDS_PER_CALL, MAX_BATCH } = addon;
 const { nextJoined } = hot;
 
-/**
- * Cuts joined IDs apart into `ids`, from index `filled`, and returns the index after the last.
- * @param {Joined} joined
- * @param {string[]} ids
- * @param {number} filled
- */
-function unpack(joined, ids, filled) {
-  let start = 0;
-  while (start < joined.length) {
-    const digits = joined.indexOf(",", start) - start;
-    // Numbers only grow, so if the last is as long as this one, all those between are too.
-    const isEven = joined[joined.length - digits - 2] === ",";
-    const end = isEven ? joined.length : start + digits + 1;
-    for (; start < end; start += digits + 1) ids[filled++] = joined.slice(start, start + digits);
-  }
-  return filled;
-}
+const COMMA = ",".charCodeAt(0);
+
+/** @param {Joined} joined */
+const split = (joined) => joined.split(",").slice(0, -1);
 
 /**
  * @param {Slot} slot
@@ -44,8 +25,19 @@ function nextBatch(slot, count) {
   const ids = new Array(values.count("count", count, MAX_BATCH));
   let filled = 0;
   // At least once, so that an empty batch too finds out that its source is closed.
-  do filled = unpack(nextJoined(slot.number, Math.min(count - filled, IDS_PER_CALL)), ids, filled);
-  while (filled < count);
+  do {
+    const wanted = Math.min(count - filled, IDS_PER_CALL);
+    const joined = nextJoined(slot.number, wanted);
+    const width = (joined.length / wanted) | 0;
+    // Numbers only grow, so if the last is no wider than the average, all are alike. The loop stands here,
+    // since V8 then optimizes this whole function, which a caller of big batches seldom enters.
+    if (wanted > 1 && joined.charCodeAt(joined.length - 1 - width) === COMMA) {
+      for (let start = 0; start < joined.length; start += width)
+        ids[filled++] = joined.slice(start, start + width - 1);
+    } else {
+      for (const id of split(joined)) ids[filled++] = id;
+    }
+  } while (filled < count);
   return ids;
 }
 
@@ -59,7 +51,7 @@ async function nextBatchAsync(slot, count) {
   const ids = [];
   while (ids.length < count) {
     if (ids.length > 0) await yieldToEventLoop();
-    unpack(await nextRun(slot, Math.min(count - ids.length, IDS_PER_CALL)), ids, ids.length);
+    ids.push(...split(await nextRun(slot, Math.min(count - ids.length, IDS_PER_CALL))));
   }
   return ids;
 }

@@ -53,14 +53,19 @@ impl Decimal {
     }
 }
 
-/// The numbers, each followed by a comma. JavaScript slices a string several times faster than Node-API
-/// makes one.
-pub fn join(numbers: &[u64]) -> Vec<u8> {
-    let (mut decimal, mut text, mut end) = (Decimal::new(), vec![0; numbers.len() * ROOM], 0);
-    for &number in numbers {
-        let out = text[end..].first_chunk_mut().expect("no number takes more than ROOM");
-        end += decimal.write(number, out) + 1;
+/// Numbers, each followed by a comma. JavaScript slices a string several times faster than Node-API makes one.
+#[derive(Default)]
+pub struct Joined(Vec<u8>);
+
+impl Joined {
+    /// Writes `numbers` over the last ones, and gives their text.
+    pub fn write(&mut self, numbers: &[impl Copy + Into<u64>]) -> &[u8] {
+        let (mut decimal, mut end) = (Decimal::new(), 0);
+        self.0.resize(self.0.len().max(numbers.len() * ROOM), 0);
+        for &number in numbers {
+            let out = self.0[end..].first_chunk_mut().expect("no number takes more than ROOM");
+            end += decimal.write(number.into(), out) + 1;
+        }
+        &self.0[..end]
     }
-    text.truncate(end);
-    text
 }

@@ -9,7 +9,7 @@ use napi::{Env, JsError, Result, Unknown, check_status, sys};
 use snowmint::uid;
 
 use crate::convert::{Ascii, throwing};
-use crate::decimal::{self, Decimal};
+use crate::decimal::{self, Decimal, Joined};
 use crate::slots;
 use crate::source::Source;
 use crate::task::internal_error;
@@ -36,8 +36,14 @@ pub fn functions(env: &Env) -> Result<Object<'_>> {
     });
     define!("nextJoined", |call| {
         let [slot, count] = call.integers()?;
-        let numbers = throwing(&call.env, || slots::with(slot, |source| source.next_batch(count as usize)))?;
-        call.value(Ascii(decimal::join(&numbers)))
+        thread_local!(static TEXT: RefCell<Joined> = RefCell::default());
+        // Taken out, since making an error runs JavaScript, which could come back here.
+        let mut text = TEXT.take();
+        let joined =
+            throwing(&call.env, || slots::with(slot, |source| source.next_batch(count as usize, &mut text)))?;
+        let string = call.value(Ascii(joined));
+        TEXT.set(text);
+        string
     });
     define!("ulid", |call| call.value(Ascii(&*uid::ulid().encode())));
     define!("ksuid", |call| call.value(Ascii(&*uid::ksuid().encode())));

@@ -6,11 +6,16 @@ use napi_derive::napi;
 use snowmint::{Generator, Polled, Wait};
 
 use crate::convert::{Ascii, milliseconds, throwing};
-use crate::decimal::join;
+use crate::decimal::Joined;
 use crate::slots;
 
 #[napi]
 pub const MAX_BATCH: u32 = Generator::MAX_BATCH as u32;
+
+/// The most IDs that one call mints. They become slices of one string, which lives as long as any of them. An
+/// async batch also yields to the event loop after so many.
+#[napi]
+pub const IDS_PER_CALL: u32 = 1024;
 
 /// One call's budget for waiting.
 #[napi(catch_unwind)]
@@ -22,7 +27,7 @@ pub fn new_wait() -> External<Wait> {
 #[napi(catch_unwind)]
 pub fn poll<'env>(env: &'env Env, slot: i32, wait: &mut External<Wait>, max: u32) -> Result<Unknown<'env>> {
     match throwing(env, || slots::with(slot, |source| source.poll(wait, max as usize)))? {
-        Polled::Ready(numbers) => Ascii(join(&numbers)).into_unknown(env),
+        Polled::Ready(numbers) => Ascii(Joined::default().write(&numbers)).into_unknown(env),
         Polled::RetryAfter(delay) => milliseconds(delay).into_unknown(env),
     }
 }

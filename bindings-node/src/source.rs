@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use snowmint::pool::Pool;
-use snowmint::{Counter, Error, ErrorKind, Generator, Polled, Result, Wait};
+use snowmint::{Counter, Error, ErrorKind, Generator, Id, Polled, Result, Wait};
+
+use crate::decimal::Joined;
+use crate::minting::IDS_PER_CALL;
 
 #[derive(Clone)]
 pub enum Source {
@@ -34,11 +37,15 @@ impl Source {
         }
     }
 
-    pub fn next_batch(&self, count: usize) -> Result<Vec<u64>> {
-        match self {
-            Self::Counter(counter) => counter.next_batch(count),
-            _ => Ok(self.with_generator(|ids| ids.next_batch(count))?.into_iter().map(u64::from).collect()),
+    /// Up to `IDS_PER_CALL` numbers, as text. A generator's take no allocation, which in a busy process would
+    /// cost more than minting them.
+    pub fn next_batch<'a>(&self, count: usize, text: &'a mut Joined) -> Result<&'a [u8]> {
+        if let Self::Counter(counter) = self {
+            return Ok(text.write(&counter.next_batch(count)?));
         }
+        let ids = &mut [Id::default(); IDS_PER_CALL as usize][..count];
+        self.with_generator(|generator| generator.fill(ids))?;
+        Ok(text.write(ids))
     }
 
     /// Never blocks: gives between one and `max` numbers, or the time to sleep.
