@@ -8,7 +8,7 @@ use snowmint_store_tests::Fixture;
 
 const BURST: usize = 1000;
 /// They take more than a quarter of the first window, so every generator renews meanwhile.
-const ROUNDS: usize = 500;
+const ROUNDS: usize = 2000;
 const PAUSE: Duration = Duration::from_millis(2);
 
 /// The median cost of a call on each store, in order.
