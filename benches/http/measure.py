@@ -15,7 +15,8 @@ from servers import LANES, Server, nginx, snowmint, wrk
 ROUNDS = 5
 CONNECTIONS = 64
 LATENCY_SECONDS = 5
-MEMORY_SECONDS = 16
+# The resident set wanders by a tenth from second to second, which a short run would take for a trend.
+MEMORY_SECONDS = 80
 METHOD = (
     f"wrk with one thread and {CONNECTIONS} connections on loopback, sharing the cores with the server: "
     f"the median of {ROUNDS} one-second rounds, in turns with nginx returning the same body from memory. "

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from server import Server, running_server
 
-ROUNDS = 5
+ROUNDS = 15
 CLIENTS = 2
 SECONDS_PER_ROUND = 1
 ROWS_PER_STATEMENT = 200_000
