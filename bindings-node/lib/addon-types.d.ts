@@ -51,6 +51,7 @@ export interface Addon {
 
   newWait(): Wait;
   poll(slot: number, wait: Wait, max: number): Joined | number;
+  checkRoom(slot: number, count: number): void;
   pollOpen(slot: number, wait: Wait): number | null;
   status(slot: number): WithUnixMs<api.Status>;
   metrics(slot: number): string;

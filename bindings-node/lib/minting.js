@@ -23,6 +23,7 @@ const split = (joined) => joined.split(",").slice(0, -1);
  */
 function nextBatch(slot, count) {
   const ids = new Array(values.count("count", count, MAX_BATCH));
+  if (count > IDS_PER_CALL) addon.checkRoom(slot.number, count);
   let filled = 0;
   // At least once, so that an empty batch too finds out that its source is closed.
   do {
@@ -47,6 +48,7 @@ function nextBatch(slot, count) {
  */
 async function nextBatchAsync(slot, count) {
   if (values.count("count", count, MAX_BATCH) === 0) await waitUntilOpen(slot);
+  addon.checkRoom(slot.number, count);
   /** @type {string[]} */
   const ids = [];
   while (ids.length < count) {

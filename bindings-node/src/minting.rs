@@ -8,6 +8,7 @@ use snowmint::{Generator, Polled, Wait};
 use crate::convert::{Ascii, milliseconds, throwing};
 use crate::decimal::Joined;
 use crate::slots;
+use crate::source::Source;
 
 #[napi]
 pub const MAX_BATCH: u32 = Generator::MAX_BATCH as u32;
@@ -30,6 +31,15 @@ pub fn poll<'env>(env: &'env Env, slot: i32, wait: &mut External<Wait>, max: u32
         Polled::Ready(numbers) => Ascii(Joined::default().write(&numbers)).into_unknown(env),
         Polled::RetryAfter(delay) => milliseconds(delay).into_unknown(env),
     }
+}
+
+/// Refuses a batch that would cross a counter's end, before any of its calls takes numbers.
+#[napi(catch_unwind)]
+pub fn check_room(env: &Env, slot: i32, count: u32) -> Result<()> {
+    throwing(env, || match slots::get(slot)? {
+        Source::Counter(counter) => counter.check_room(count as usize),
+        _ => Ok(()),
+    })
 }
 
 /// Null once the source is open, or the milliseconds to sleep before polling again.

@@ -43,6 +43,15 @@ test("numbers keep their digits across every power of ten, singly and in batches
   }
 });
 
+test("a batch that would cross the end takes nothing", async (t) => {
+  const orders = create(t, { end: 2000 });
+  assert.throws(() => orders.nextBatch(2001), { code: "CounterExhausted", message: /2000 numbers left/ });
+  await assert.rejects(orders.nextBatchAsync(2001), { code: "CounterExhausted" });
+  assert.equal(orders.nextBatch(1990).at(-1), "1990");
+  assert.throws(() => orders.nextBatch(11), { code: "CounterExhausted" });
+  assert.equal((await orders.nextBatchAsync(10)).at(-1), "2000");
+});
+
 test("a counter's end is included", (t) => {
   const orders = create(t, { start: "9", end: 10 });
   assert.deepEqual(orders.nextBatch(2), ["9", "10"]);

@@ -110,8 +110,8 @@ impl Source for snowmint::Counter {
         Ok(self.try_next()?.map(u64::cast_signed))
     }
 
-    fn take_none(&self) -> snowmint::Result<()> {
-        self.next_batch(0).map(drop)
+    fn admit(&self, count: usize) -> snowmint::Result<()> {
+        self.check_room(count)
     }
 
     fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Polled<()>> {

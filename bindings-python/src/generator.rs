@@ -134,8 +134,8 @@ impl Source for snowmint::Generator {
         Ok(self.try_next()?.map(Id::get))
     }
 
-    fn take_none(&self) -> snowmint::Result<()> {
-        self.next_batch(0).map(drop)
+    fn admit(&self, _count: usize) -> snowmint::Result<()> {
+        self.fill(&mut [])
     }
 
     fn take(&self, wait: &mut Wait, max: usize, into: &mut Vec<i64>) -> snowmint::Result<Polled<()>> {

@@ -13,8 +13,8 @@ use crate::waiting::{Operation, STEP, wait_for};
 pub(crate) trait Source: Send + Sync + 'static {
     fn try_take(&self) -> snowmint::Result<Option<i64>>;
 
-    /// Fails if it is closed, which is all that an empty batch does.
-    fn take_none(&self) -> snowmint::Result<()> {
+    /// Refuses a batch before it takes anything. It is all that an empty batch does.
+    fn admit(&self, _count: usize) -> snowmint::Result<()> {
         Ok(())
     }
 
@@ -39,8 +39,8 @@ pub(crate) fn batch(source: Arc<impl Source>, count: usize) -> impl Operation<Ve
     let mut wait = Wait::default();
     let mut taken = Vec::with_capacity(count);
     move || {
-        if count == 0 {
-            source.take_none()?;
+        if taken.is_empty() {
+            source.admit(count)?;
         }
         let goal = count.min(taken.len() + STEP);
         while taken.len() < goal {

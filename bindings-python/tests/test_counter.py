@@ -59,3 +59,11 @@ def test_bad_counters():
         snowmint.Counter(7)
     with pytest.raises(snowmint.InvalidConfig, match="colour"):
         snowmint.Counter("c", colour="red")
+
+
+def test_a_batch_that_would_cross_the_end_takes_nothing():
+    snowmint.create_counter("seats", end=100_000)
+    with snowmint.Counter("seats") as seats:
+        with pytest.raises(snowmint.CounterExhausted, match="100000 numbers left"):
+            seats.next_batch(100_001)
+        assert seats.next_batch(100_000) == list(range(1, 100_001))

@@ -12,6 +12,7 @@ def test_a_counter_runs_from_its_start_to_its_end(host):
     service.status()
     host.output("init", "--counter", "orders", "--start", 2**60, "--end", 2**60 + 3)
     assert service.post("/v1/counters/orders?count=3").json() == [str(2**60 + step) for step in range(3)]
+    service.post("/v1/counters/orders?count=2").problem(409, "CounterExhausted")
     assert service.post("/v1/counters/orders").json() == [str(2**60 + 3)]
     service.post("/v1/counters/orders").problem(409, "CounterExhausted")
 

@@ -60,6 +60,7 @@ impl Counters {
                 Some(counter) => counter,
                 None => Box::pin(self.open_if_allowed(name, survey)).await?,
             };
+            counter.0.check_room(count)?;
             let (mut blocks, mut left) = (Vec::new(), count);
             while left > 0 {
                 let block = settle(|wait| counter.0.poll(wait, left)).await?;

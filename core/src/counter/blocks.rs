@@ -35,7 +35,8 @@ struct Stock {
     /// The last fetch's size and time.
     last_fetch: Option<(u64, Duration)>,
     taken_until: u64,
-    is_found: bool,
+    /// What no client had taken when the record was last seen. `None` until the counter is known to exist.
+    untaken: Option<Range<u64>>,
     is_fetching: bool,
     /// The last error, and since when fetches have failed.
     failure: Option<(Error, Duration)>,
@@ -61,7 +62,7 @@ impl Blocks {
             spare: 0..0,
             last_fetch: None,
             taken_until: 0,
-            is_found: false,
+            untaken: None,
             is_fetching: false,
             failure: None,
             store_waits: 0,
@@ -87,7 +88,7 @@ impl Blocks {
         if stock.is_closed {
             return Err(closed());
         }
-        if max == 0 && stock.is_found {
+        if max == 0 && stock.untaken.is_some() {
             return Ok(Polled::Ready(0..0));
         }
         if stock.current.is_empty() && !stock.spare.is_empty() {
@@ -174,6 +175,24 @@ impl Blocks {
         Ok(())
     }
 
+    /// Refuses a batch that is sure to cross the counter's end, since failing half way would waste its numbers.
+    pub(super) fn check_room(&self, count: u64) -> Result<()> {
+        let mut stock = lock(&self.stock);
+        self.seal(&mut stock);
+        let Some(untaken) = &stock.untaken else { return Ok(()) };
+        let left: u64 =
+            [&stock.current, &stock.spare, untaken].map(|run| run.end.saturating_sub(run.start)).iter().sum();
+        if count <= left {
+            return Ok(());
+        }
+        let (name, end) = (&self.name, untaken.end - 1);
+        let message = format!(
+            "the counter `{name}` ends at {end}, and has at most {left} numbers left, not {count}. Ask for fewer, or \
+             create another."
+        );
+        Err(Error::new(ErrorKind::CounterExhausted, message))
+    }
+
     pub(super) fn store_waits(&self) -> u64 {
         lock(&self.stock).store_waits
     }
@@ -201,18 +220,18 @@ impl Task for Fetch {
         }
         let began = config.clock.monotonic();
         let outcome = match self.request {
-            Some(request) => self.session.take_block(name, request).map(Some),
-            None => self.session.open_counter(name).map(|_| None),
+            Some(request) => self.session.take_block(name, request),
+            None => self.session.empty_block(name),
         };
         self.session.store.disconnect();
         match &outcome {
-            Ok(Some(Block { saw_restore: true, .. })) => events::error(
+            Ok(Block { saw_restore: true, .. }) => events::error(
                 "counter restore",
                 format!(
                     "the counter `{name}` was restored without a fence, and numbers may repeat. Run `snowmint fence`."
                 ),
             ),
-            Err(error) if error.is_retryable() && lock(stock).is_found => {
+            Err(error) if error.is_retryable() && lock(stock).untaken.is_some() => {
                 events::warn(
                     "counter",
                     format!("fetching a block of `{name}` failed, and will be retried: {error}"),
@@ -222,12 +241,13 @@ impl Task for Fetch {
         }
         let mut stock = lock(stock);
         match outcome {
-            Ok(block) => {
-                if let Some(Block { numbers, .. }) = block {
+            Ok(Block { numbers, end, .. }) => {
+                stock.untaken = Some(numbers.end..end + 1);
+                if !numbers.is_empty() {
                     stock.last_fetch = Some((numbers.end - numbers.start, began));
                     (stock.taken_until, stock.spare) = (numbers.end, numbers);
                 }
-                (stock.is_found, stock.is_fetching, stock.failure) = (true, false, None);
+                (stock.is_fetching, stock.failure) = (false, None);
             }
             Err(error) => {
                 stock.is_fetching = error.is_retryable();

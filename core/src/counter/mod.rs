@@ -73,15 +73,23 @@ impl Counter {
     /// The next `count` numbers.
     ///
     /// # Errors
-    /// `InvalidConfig` above [`Generator::MAX_BATCH`], and those of [`next`](Self::next).
+    /// `InvalidConfig` above [`Generator::MAX_BATCH`], and those of [`next`](Self::next). A batch that is
+    /// larger than what the counter is known to have left takes nothing.
     pub fn next_batch(&self, count: usize) -> Result<Vec<u64>> {
         let mut numbers = Vec::with_capacity(Generator::check_batch(count as i128)?);
-        self.own_blocks()?;
+        block_on(|wait| self.poll_open(wait))?;
+        self.check_room(count)?;
         while numbers.len() < count {
             let missing = count - numbers.len();
             numbers.extend(block_on(|wait| self.poll(wait, missing))?);
         }
         Ok(numbers)
+    }
+
+    /// What [`next_batch`](Self::next_batch) checks first, for a caller that polls for a batch.
+    #[doc(hidden)]
+    pub fn check_room(&self, count: usize) -> Result<()> {
+        self.own_blocks()?.check_room(count as u64)
     }
 
     /// At least one and at most `max` numbers, or how long to sleep before polling again. It never blocks.

@@ -22,6 +22,8 @@ pub(crate) struct BlockRequest {
 
 pub(crate) struct Block {
     pub(crate) numbers: Range<u64>,
+    /// The counter's last number.
+    pub(crate) end: u64,
     /// Whether the record had fallen below a block that this client took before.
     pub(crate) saw_restore: bool,
 }
@@ -46,7 +48,7 @@ impl Session {
     }
 
     /// Reads a counter. A store that creates on first use does so.
-    pub(crate) fn open_counter(&self, name: &str) -> Result<Stored<CounterRecord>> {
+    fn open_counter(&self, name: &str) -> Result<Stored<CounterRecord>> {
         let path = counter_path(name);
         if let Some(stored) = self.read(&path)? {
             return Ok(stored);
@@ -58,8 +60,14 @@ impl Session {
         self.read(&path)?.ok_or_else(|| self.counter_not_found(name))
     }
 
+    /// Where the counter stands, with no number taken.
+    pub(crate) fn empty_block(&self, name: &str) -> Result<Block> {
+        let CounterRecord { next, end, .. } = self.open_counter(name)?.record;
+        Ok(Block { numbers: next..next, end, saw_restore: false })
+    }
+
     pub(crate) fn take_block(&self, name: &str, request: BlockRequest) -> Result<Block> {
-        let mut block = Block { numbers: 0..0, saw_restore: false };
+        let mut block = Block { numbers: 0..0, end: 0, saw_restore: false };
         self.update(&counter_path(name), Some(self.open_counter(name)?), |record| {
             let record = record.ok_or_else(|| self.counter_not_found(name))?;
             let first = record.next.max(request.taken_until);
@@ -72,7 +80,7 @@ impl Session {
             }
             // Near the end, a client takes little more than it needs, so that others aren't left without.
             let size = request.wanted.min(left / 16).max(request.needed).clamp(1, left);
-            block = Block { numbers: first..first + size, saw_restore: record.next < first };
+            block = Block { numbers: first..first + size, end: record.end, saw_restore: record.next < first };
             Ok(Some(CounterRecord { next: first + size, ..record.clone() }))
         })?;
         Ok(block)

@@ -77,6 +77,22 @@ fn a_counter_runs_from_its_start_to_its_end() {
 }
 
 #[test]
+fn a_batch_that_would_cross_the_end_takes_nothing() {
+    let rig = Rig::new();
+    rig.registry().create_counter("orders", 1, Some(1000)).unwrap();
+    let counter = rig.settings().open_counter_lazily("orders").unwrap();
+    for number in 1..=1000 {
+        let left = 1001 - number;
+        refused(
+            counter.next_batch(left as usize + 1),
+            CounterExhausted,
+            &[&format!("at most {left} numbers")],
+        );
+        assert_eq!(counter.next().unwrap(), number);
+    }
+}
+
+#[test]
 fn a_network_store_creates_counters_only_when_told_to() {
     let rig = Rig::networked();
     let registry = rig.registry();
