@@ -10,8 +10,8 @@ use crate::harness::*;
 
 const CLIENTS_A_REGION: usize = 3;
 
-/// Nine clients that each mint this many every 10 ms make a million a second.
-const BATCH: usize = 1112;
+/// Nine clients that each mint this many every 10 ms make a million a second, with an eighth to spare.
+const BATCH: usize = 1250;
 
 /// Six seconds' worth. That outlasts the 4 s window, and fits in its tail of 1,024,000 IDs.
 const CALLS: u64 = 600;
