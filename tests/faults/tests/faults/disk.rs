@@ -97,7 +97,10 @@ impl SmallDisk {
     /// `None` where this user may not make namespaces.
     fn mount(over: &Path) -> Option<Self> {
         let mut unshare = Command::new("unshare");
-        unshare.args(["--map-root-user", "--mount", "sh", "-c"]);
+        // Root needs no user namespace, and inside a chroot it can't have one.
+        // SAFETY: `geteuid` takes no arguments and can't fail.
+        unshare.args((unsafe { libc::geteuid() } != 0).then_some("--map-root-user"));
+        unshare.args(["--mount", "sh", "-c"]);
         unshare.arg(r#"mount -t tmpfs -o size=256k tmpfs "$0" && echo mounted && read -r _"#).arg(over);
         let mut holder = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
         let mounted = BufReader::new(holder.stdout.take()?).lines().next().is_some();
