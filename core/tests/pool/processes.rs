@@ -160,12 +160,9 @@ fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     }
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("disk")).unwrap();
-    let mut on_a_small_disk = Command::new("unshare");
+    let mut on_a_small_disk = snowmint_test_support::with_private_mounts();
     let script = r#"mount -t tmpfs -o size=256k small "$POOL_TEST_FOLDER/disk" && exec "$@""#;
-    // Root needs no user namespace, and inside a chroot it can't have one.
-    // SAFETY: `geteuid` takes no arguments and can't fail.
-    on_a_small_disk.args((unsafe { libc::geteuid() } != 0).then_some("--map-root-user"));
-    on_a_small_disk.args(["--mount", "sh", "-c", script, "sh"]);
+    on_a_small_disk.args(["sh", "-c", script, "sh"]);
     on_a_small_disk.arg(std::env::current_exe().unwrap());
     assert!(as_this_test(on_a_small_disk, folder.path()).status().unwrap().success());
     assert_eq!(minted(folder.path()), Vec::from_iter(1..=200));

@@ -21,7 +21,7 @@ pub use etcd::{Etcd, EtcdCluster};
 pub use pgbouncer::PgBouncer;
 pub use port::Port;
 pub use postgres::Postgres;
-pub use process::{Signal, libfaketime, send_signal};
+pub use process::{Signal, libfaketime, send_signal, with_private_mounts};
 pub use server::{Backup, Options, Server};
 pub use zookeeper::{ZooKeeper, ZooKeeperEnsemble};
 

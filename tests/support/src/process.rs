@@ -63,6 +63,14 @@ pub(crate) fn user_id() -> u32 {
     unsafe { libc::geteuid() }
 }
 
+/// A command that runs its arguments in a mount namespace of their own, with the right to mount there.
+pub fn with_private_mounts() -> Command {
+    let mut unshare = Command::new("unshare");
+    // Root needs no user namespace, and inside a chroot it can't have one.
+    unshare.args((user_id() != 0).then_some("--map-root-user")).arg("--mount");
+    unshare
+}
+
 /// Makes `command` run as an ordinary user, if this process is root.
 pub(crate) fn drop_root(command: &mut Command) -> &mut Command {
     if user_id() == 0 { command.uid(NOBODY).gid(NOBODY).current_dir("/") } else { command }

@@ -96,11 +96,8 @@ struct SmallDisk {
 impl SmallDisk {
     /// `None` where this user may not make namespaces.
     fn mount(over: &Path) -> Option<Self> {
-        let mut unshare = Command::new("unshare");
-        // Root needs no user namespace, and inside a chroot it can't have one.
-        // SAFETY: `geteuid` takes no arguments and can't fail.
-        unshare.args((unsafe { libc::geteuid() } != 0).then_some("--map-root-user"));
-        unshare.args(["--mount", "sh", "-c"]);
+        let mut unshare = snowmint_test_support::with_private_mounts();
+        unshare.args(["sh", "-c"]);
         unshare.arg(r#"mount -t tmpfs -o size=256k tmpfs "$0" && echo mounted && read -r _"#).arg(over);
         let mut holder = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
         let mounted = BufReader::new(holder.stdout.take()?).lines().next().is_some();
